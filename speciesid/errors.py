@@ -1,0 +1,39 @@
+"""Errors a user can act on. The CLI prints their message and no traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SpeciesIdError(Exception):
+    """Something the caller can fix. The message says how."""
+
+
+class ImageError(SpeciesIdError):
+    """A photo cannot be read."""
+
+
+class ModelError(SpeciesIdError):
+    """A model or its weights are missing, damaged or too new."""
+
+
+class DataError(SpeciesIdError):
+    """A data set or a taxon table cannot be used as it is."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence, with a leading space, naming the closest known name; empty if none is close."""
+    by_case = {candidate.casefold(): candidate for candidate in known}
+    close = get_close_matches(name.casefold(), by_case, n=1)
+    return f" Did you mean {by_case[close[0]]!r}?" if close else ""
+
+
+def some(names: Iterable[object], limit: int = 5) -> str:
+    """The first few names and a count of the rest, for a message."""
+    items = [str(name) for name in names]
+    rest = f" and {len(items) - limit} more" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + rest
+
+
+def describe(error: BaseException) -> str:
+    """One line about an error raised by someone else's code."""
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"

@@ -1,0 +1,46 @@
+"""Messages and progress. All of it goes to stderr, so that stdout holds only results."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that a file name cannot drive the terminal."""
+    return "".join(
+        char if char.isprintable() or char == "\n" else char.encode("unicode_escape").decode()
+        for char in text
+    )
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def track(items: Iterable[T], total: int, title: str) -> Iterator[T]:
+    """Pass `items` through, with a bar on a terminal and an occasional line in a log."""
+    if sys.stderr.isatty():
+        from rich import progress
+        from rich.console import Console
+
+        with progress.Progress(
+            *progress.Progress.get_default_columns(),
+            progress.MofNCompleteColumn(),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+            refresh_per_second=4,
+        ) as bar:
+            yield from bar.track(items, total=total, description=title)
+        return
+    last = time.monotonic()
+    for done, item in enumerate(items, 1):
+        yield item
+        if time.monotonic() - last > _SECONDS_BETWEEN_LINES:
+            say(f"{title}: {done}/{total}")
+            last = time.monotonic()

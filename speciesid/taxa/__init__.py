@@ -1,0 +1,1 @@
+"""Taxa and their names."""

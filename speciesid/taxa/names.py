@@ -1,0 +1,35 @@
+"""Matching names as people type them."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+
+from speciesid.taxa.taxon import Taxon
+
+
+def name_key(name: str) -> str:
+    """Equal for names that differ only in case, spacing (`_` is a space) or Unicode form."""
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", name).casefold())
+    return re.sub(r"[\s_]+", "", folded)
+
+
+def _loose_key(name: str) -> str:
+    return re.sub("[-'\N{RIGHT SINGLE QUOTATION MARK}]", "", name_key(name))
+
+
+class NameIndex:
+    """Finds the classes that a label, a scientific name or a common name stands for."""
+
+    def __init__(self, taxa: Sequence[Taxon]) -> None:
+        self._by_label = {name_key(taxon.label): i for i, taxon in enumerate(taxa)}
+        self._by_name: dict[str, set[int]] = defaultdict(set)
+        for i, taxon in enumerate(taxa):
+            for name in filter(None, (taxon.label, taxon.scientific_name, taxon.common_name)):
+                self._by_name[_loose_key(name)].add(i)
+
+    def find(self, name: str) -> list[int]:
+        """Class positions. A label means its own class; a species may have several classes."""
+        if (key := name_key(name)) in self._by_label:
+            return [self._by_label[key]]
+        return sorted(self._by_name.get(_loose_key(name), ()))
