@@ -1,0 +1,56 @@
+"""DINOv2-S, from its authors' weights, on timm's vision transformer."""
+
+import re
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from speciesid.builtin import timm_models
+from speciesid.extend.contracts import Backbone, BuildArgs, HubFile
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+_RENAMES = {
+    r"^embeddings\.cls_token": "cls_token",
+    r"^embeddings\.position_embeddings": "pos_embed",
+    r"^embeddings\.patch_embeddings\.projection": "patch_embed.proj",
+    r"^encoder\.layer": "blocks",
+    r"^layernorm": "norm",
+    r"attention\.output\.dense": "attn.proj",
+    r"attention\.attention": "attn",
+    r"layer_scale(\d)\.lambda1": r"ls\1.gamma",
+}
+
+
+def _in_timm_layout(weights: "dict[str, Tensor]") -> "dict[str, Tensor]":
+    import torch
+
+    renamed = {}
+    for name, tensor in weights.items():
+        for pattern, replacement in _RENAMES.items():
+            name = re.sub(pattern, replacement, name)
+        renamed[name] = tensor
+    del renamed["embeddings.mask_token"]
+    for name in [name for name in renamed if ".query." in name]:
+        parts = [renamed.pop(name.replace("query", part)) for part in ("query", "key", "value")]
+        renamed[name.replace("query", "qkv")] = torch.cat(parts)
+    return renamed
+
+
+def _build(args: BuildArgs) -> "nn.Module":
+    from speciesid.builtin.class_token import ClassTokenBlock
+
+    weights = _in_timm_layout(args.weights) if args.weights else None
+    model = timm_models.build("vit_small_patch14_dinov2", replace(args, weights=weights))
+    if args.pooling is None:
+        model.set_submodule("blocks.11", ClassTokenBlock(model.get_submodule("blocks.11")))
+    return model
+
+
+SMALL = Backbone(
+    name="dinov2-s",
+    description="DINOv2-S, self-supervised on 142 million images (Apache-2.0).",
+    build=_build,
+    weights=HubFile("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"),
+    int8=True,
+)

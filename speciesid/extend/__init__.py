@@ -1,0 +1,1 @@
+"""What plugins supply, and how they are found."""

@@ -1,0 +1,37 @@
+"""The hooks a plugin may implement. None of the listing hooks may import torch."""
+
+from collections.abc import Iterable
+
+import pluggy
+
+from speciesid.extend.contracts import Attention, Backbone, Recipe, Task
+
+PROJECT = "speciesid"
+
+hookspec = pluggy.HookspecMarker(PROJECT)
+hookimpl = pluggy.HookimplMarker(PROJECT)
+
+
+@hookspec
+def speciesid_tasks() -> Iterable[Task] | None:
+    """Return or yield the plugin's tasks."""
+
+
+@hookspec
+def speciesid_recipes() -> Iterable[Recipe] | None:
+    """Return or yield the plugin's recipes."""
+
+
+@hookspec
+def speciesid_backbones() -> Iterable[Backbone] | None:
+    """Return or yield the plugin's backbones."""
+
+
+@hookspec
+def speciesid_attention() -> Iterable[Attention] | None:
+    """Return or yield the plugin's attention blocks."""
+
+
+@hookspec(firstresult=True)
+def speciesid_find_backbone(name: str) -> Backbone | None:
+    """Return the backbone of this name from a family too large to list, or None."""

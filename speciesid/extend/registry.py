@@ -1,0 +1,157 @@
+"""Loads plugins from entry points, so that no plugin's fault stops another."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any, Generic, TypeVar
+
+import pluggy
+
+from speciesid.errors import SpeciesIdError, describe, did_you_mean, some
+from speciesid.extend import hooks
+from speciesid.extend.contracts import Attention, Backbone, Recipe, Task
+from speciesid.progress import say
+
+T = TypeVar("T", Attention, Backbone, Recipe, Task)
+
+HOOKS = tuple(name for name in vars(hooks) if name.startswith("speciesid_"))
+
+
+@dataclass
+class Plugin:
+    name: str
+    distribution: str
+    version: str
+    provides: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    # A manager each, because pluggy stops a whole hook call at the first plugin that raises.
+    manager: pluggy.PluginManager = field(
+        default_factory=lambda: pluggy.PluginManager(hooks.PROJECT), repr=False
+    )
+
+    @contextmanager
+    def guard(self, doing: str) -> Iterator[None]:
+        """Run the plugin's code: a failure becomes a problem, and prints stay off stdout."""
+        try:
+            with redirect_stdout(sys.stderr):
+                yield
+        except SpeciesIdError:
+            raise
+        except (Exception, SystemExit) as error:
+            self.problems.append(f"{doing} failed with {describe(error)}")
+
+
+class Catalogue(Generic[T]):
+    """Everything of one kind that plugins supply, by name. The first claim to a name holds."""
+
+    def __init__(self, kind: type[T], hook: str, plugins: list[Plugin]) -> None:
+        self._kind: type[T] = kind
+        self._noun = kind.__name__.lower()
+        self._plugins = plugins
+        self._clashes: dict[str, str] = {}
+        self.items: dict[str, T] = {}
+        self.owners: dict[str, Plugin] = {}
+        for plugin in plugins:
+            with plugin.guard(hook):
+                for result in getattr(plugin.manager.hook, hook)():
+                    for item in [result] if isinstance(result, kind) else result:
+                        self._add(item, plugin, hook)
+
+    def _add(self, item: Any, plugin: Plugin, hook: str) -> None:
+        if not isinstance(item, self._kind) or not isinstance(item.name, str):
+            plugin.problems.append(f"{hook} gave {item!r}, not a named {self._kind.__name__}")
+        elif owner := self.owners.get(item.name):
+            clash = (
+                f"name clash: {self._noun} {item.name!r} of plugin {plugin.name!r} is ignored, "
+                f"because plugin {owner.name!r} has one of that name"
+            )
+            plugin.problems.append(clash)
+            self._clashes[item.name] = clash
+        else:
+            self.items[item.name] = item
+            self.owners[item.name] = plugin
+            plugin.provides.append(f"{self._noun} {item.name}")
+
+    def get(self, name: str) -> T:
+        if name not in self.items:
+            raise SpeciesIdError(self.missing(name))
+        if clash := self._clashes.pop(name, None):
+            say(f"Note: {clash}.")
+        return self.items[name]
+
+    def missing(self, name: str) -> str:
+        message = f"There is no {self._noun} named {name!r}.{did_you_mean(name, self.items)}"
+        message += f" Installed: {some(sorted(self.items), 12) or 'none'}."
+        if broken := [plugin.name for plugin in self._plugins if plugin.problems]:
+            message += f" Run `speciesid plugins` to see what is wrong with: {some(broken)}."
+        return message
+
+
+class Registry:
+    def __init__(self, points: Iterable[EntryPoint]) -> None:
+        self.plugins: list[Plugin] = []
+        for point in sorted(points, key=_precedence):
+            self.plugins.append(self._load(point))
+        self.tasks = Catalogue(Task, "speciesid_tasks", self.plugins)
+        self.recipes = Catalogue(Recipe, "speciesid_recipes", self.plugins)
+        self.backbones = Catalogue(Backbone, "speciesid_backbones", self.plugins)
+        self.attention = Catalogue(Attention, "speciesid_attention", self.plugins)
+
+    def plugin(self, name: str) -> Plugin | None:
+        return next((plugin for plugin in self.plugins if plugin.name == name), None)
+
+    def backbone(self, name: str) -> tuple[Backbone, Plugin]:
+        """A listed backbone, or else one from a plugin's family, with the plugin it is from."""
+        if name in self.backbones.items:
+            return self.backbones.get(name), self.backbones.owners[name]
+        for plugin in self.plugins:
+            with plugin.guard("speciesid_find_backbone"):
+                found = plugin.manager.hook.speciesid_find_backbone(name=name)
+                if isinstance(found, Backbone):
+                    return found, plugin
+        raise SpeciesIdError(
+            f"{self.backbones.missing(name)} Any timm name, hf:owner/name or "
+            "torchvision:NAME works too."
+        )
+
+    def _load(self, point: EntryPoint) -> Plugin:
+        dist = point.dist
+        plugin = Plugin(point.name, dist.name if dist else "", dist.version if dist else "")
+        plugin.manager.add_hookspecs(hooks)
+        if other := self.plugin(point.name):
+            plugin.problems.append(
+                f"name clash: {other.distribution} also has a plugin named {point.name!r}"
+            )
+        with plugin.guard(f"loading {point.value}"):
+            module = point.load()
+            plugin.manager.register(module)
+            plugin.problems += _hook_mistakes(plugin.manager, module)
+        return plugin
+
+
+def _precedence(point: EntryPoint) -> tuple[bool, str, str]:
+    """Installing a plugin never takes a name away from what ships with speciesid."""
+    distribution = point.dist.name if point.dist else ""
+    return distribution != hooks.PROJECT, point.name, distribution
+
+
+def _hook_mistakes(manager: pluggy.PluginManager, module: object) -> list[str]:
+    implemented = {caller.name for caller in manager.get_hookcallers(module) or ()}
+    mistakes = [
+        f"unknown hook {name!r}.{did_you_mean(name, HOOKS)}"
+        for name in sorted(implemented.difference(HOOKS))
+    ]
+    mistakes += [
+        f"{name} lacks the @speciesid.hookimpl decorator"
+        for name in HOOKS
+        if hasattr(module, name) and name not in implemented
+    ]
+    return mistakes if implemented or mistakes else ["implements no hook"]
+
+
+@cache
+def registry() -> Registry:
+    return Registry(entry_points(group=hooks.PROJECT))

@@ -1,0 +1,1 @@
+"""Networks: building them in torch, and converting them for OpenVINO."""

@@ -1,0 +1,73 @@
+"""A network described fully enough to build it, or to find its compiled copy without torch."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from speciesid import __version__
+from speciesid.errors import ModelError
+from speciesid.extend.contracts import Recipe
+from speciesid.extend.registry import Plugin, registry
+from speciesid.store import hub
+from speciesid.store.cache import cache_key
+from speciesid.store.config import Architecture, BackboneConfig, PartConfig, Preprocessing
+from speciesid.store.folder import Model
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    architecture: Architecture
+    own_weights: Path | None = None
+    """A file with the network's tensors. Without one, the backbone's Hub weights are used."""
+    own_sha256: str | None = None
+
+    @classmethod
+    def of(cls, model: Model) -> "Blueprint":
+        digest = model.config.weights_sha256 if model.network_file else None
+        return cls(model.config.architecture, model.network_file, digest)
+
+    @property
+    def size(self) -> int:
+        return self.architecture.preprocessing.size
+
+    def at_size(self, size: int) -> "Blueprint":
+        preprocessing = replace(self.architecture.preprocessing, size=size)
+        return replace(self, architecture=replace(self.architecture, preprocessing=preprocessing))
+
+    def key(self) -> str:
+        """Changes whenever the features might. Models that share a frozen backbone share it."""
+        parts = filter(None, (self.architecture.backbone, self.architecture.attention))
+        versions = [plugin_of(part).version for part in parts]
+        return cache_key(__version__, versions, self.architecture, self.own_sha256)
+
+
+def plugin_of(part: PartConfig) -> Plugin:
+    if plugin := registry().plugin(part.plugin):
+        return plugin
+    raise ModelError(
+        f"This model needs {part.name!r} from the plugin {part.plugin!r}, which is not installed. "
+        "Install that plugin; `speciesid plugins` lists those you have."
+    )
+
+
+def architecture_for(recipe: Recipe) -> Architecture:
+    """Resolve a recipe's names, and pin the backbone's weights to one commit and hash."""
+    backbone, plugin = registry().backbone(recipe.backbone)
+    attention = None
+    if recipe.attention:
+        block = registry().attention.get(recipe.attention)
+        owner = registry().attention.owners[block.name]
+        attention = PartConfig(name=block.name, plugin=owner.name, options=dict(block.options))
+    return Architecture(
+        backbone=BackboneConfig(
+            name=backbone.name,
+            plugin=plugin.name,
+            options=dict(backbone.options),
+            weights=hub.fetch(backbone.weights)[1] if backbone.weights else None,
+            pooling=recipe.pooling,
+            int8=backbone.int8,
+        ),
+        attention=attention,
+        preprocessing=Preprocessing(
+            size=recipe.image_size or backbone.image_size, mean=backbone.mean, std=backbone.std
+        ),
+    )

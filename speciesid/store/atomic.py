@@ -1,0 +1,26 @@
+"""Writing files so that a reader sees the old contents or the new, never a part."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+def sibling(path: Path, suffix: str) -> Path:
+    """An unused hidden name on the same file system, from which a rename is atomic."""
+    return path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}.{suffix}")
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
+    partial = sibling(path, "partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

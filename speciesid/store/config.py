@@ -1,0 +1,77 @@
+"""The contents of a model's config.json. docs/model-format.md is the reference."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from speciesid.extend.contracts import HubFile, Pooling
+from speciesid.taxa.taxon import Taxon
+
+FORMAT_VERSION = 1
+
+Size = Annotated[int, Meta(ge=16, le=4096)]
+Positive = Annotated[float, Meta(gt=0)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartConfig:
+    name: str
+    plugin: str
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BackboneConfig(PartConfig):
+    weights: HubFile | None
+    pooling: Pooling | None = None
+    int8: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeadConfig:
+    normalize: bool = True
+    """Scale the features to unit length before the classifier."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preprocessing:
+    size: Size
+    mean: tuple[float, float, float]
+    std: tuple[Positive, Positive, Positive]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """Everything between a photo's pixels and the features that the classifier reads."""
+
+    backbone: BackboneConfig
+    attention: PartConfig | None = None
+    head: HeadConfig = HeadConfig()
+    preprocessing: Preprocessing
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibration:
+    temperature: Positive = 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Glance:
+    """A first look at a smaller size. Its answer stands if its probability reaches `threshold`."""
+
+    size: Size
+    threshold: Annotated[float, Meta(ge=0, le=1)]
+    calibration: Calibration
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelConfig:
+    format_version: int = FORMAT_VERSION
+    weights_sha256: str = ""
+    architecture: Architecture
+    calibration: Calibration = Calibration()
+    glance: Glance | None = None
+    training: dict[str, Any] = field(default_factory=dict)
+    """Facts for the reader. Prediction uses none of them."""
+    taxa: Annotated[tuple[Taxon, ...], Meta(min_length=2)]

@@ -1,0 +1,63 @@
+"""Files from the Hugging Face Hub. What is already cached is used without asking the Hub."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from speciesid.errors import ModelError, describe
+from speciesid.extend.contracts import HubFile
+from speciesid.progress import say
+from speciesid.store.cache import file_sha256
+
+PREFIX = "hf:"
+
+
+def parse_reference(reference: str) -> HubFile:
+    match = re.fullmatch(r"hf(?:-hub)?:([\w.-]+/[\w.-]+)(?:@([\w./-]+))?", reference)
+    if not match or ".." in reference:
+        raise ModelError(f"{reference!r} is not a Hub reference. Write hf:owner/name[@revision].")
+    return HubFile(match[1], match[2])
+
+
+def fetch(file: HubFile) -> tuple[Path, HubFile]:
+    """The local copy, and `file` pinned to that copy's commit and hash."""
+    path = _local_copy(file)
+    digest = file_sha256(path)
+    if file.sha256 not in (None, digest):
+        raise ModelError(
+            f"The cached copy of {file.repo} is damaged. "
+            f"Delete {path.resolve()} and run again to download it anew."
+        )
+    # The Hub's cache keeps files under snapshots/<commit>/.
+    commit = path.parents[file.filename.count("/")].name
+    return path, replace(file, revision=commit, sha256=digest)
+
+
+def _local_copy(file: HubFile) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(file.repo, file.filename, revision=file.revision)
+        if isinstance(cached, str):
+            return Path(cached)
+        say(f"Downloading {file.filename} of {file.repo} from the Hugging Face Hub.")
+        return Path(hf_hub_download(file.repo, file.filename, revision=file.revision))
+    except Exception as error:  # The Hub's errors, its HTTP client's and the disk's share no base.
+        raise ModelError(
+            f"Cannot download {file.filename} of {file.repo}: {_advice(error)}"
+        ) from error
+
+
+def _advice(error: Exception) -> str:
+    # A refusal can arrive wrapped in a "not in the local cache" error.
+    response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+    status = getattr(response, "status_code", None)
+    if status in (401, 403, 404):
+        return (
+            f"the Hub answered {status}. Check the name and revision, and that the repository "
+            "has this file. For a private or gated one, run `hf auth login`."
+        )
+    return (
+        f"{describe(error.__cause__ or error).rstrip('.')}. It is needed once: "
+        "connect to the internet, unset HF_HUB_OFFLINE, and run again."
+    )
