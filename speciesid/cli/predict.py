@@ -1,0 +1,97 @@
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from enum import StrEnum
+from itertools import chain
+from pathlib import Path
+from typing import Annotated, TextIO
+
+import typer
+
+from speciesid.cli.options import Device, ModelReference, TaskName, open_identifier
+from speciesid.errors import SpeciesIdError, some
+from speciesid.progress import say, track
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    jsonl = "jsonl"
+
+
+def predict(
+    paths: Annotated[
+        list[Path], typer.Argument(readable=False, help="Photos, or folders to search.")
+    ],
+    task: TaskName = None,
+    model: ModelReference = None,
+    top_k: Annotated[
+        int | None, typer.Option(min=1, help="Candidates a photo: 5 unless set, or 1 in a table.")
+    ] = None,
+    format: Annotated[
+        Format | None, typer.Option(help="A table, unless the output ends in .csv or .jsonl.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write to this file, not to stdout.")
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the output file if it exists.")
+    ] = False,
+    device: Device = "auto",
+) -> None:
+    """Name the species in photos."""
+    from speciesid.images.find import find_photos
+    from speciesid.inference.prediction import Prediction
+    from speciesid.reports.writers import WRITERS
+
+    identifier = open_identifier(task, model, device)
+    photos = find_photos(paths)
+    if not photos:
+        raise SpeciesIdError(f"There are no photos in {some(paths)}.")
+    if output:
+        _check_output(output, overwrite)
+    suffix = output.suffix[1:].lower() if output else ""
+    format = format or Format.__members__.get(suffix, Format.table)
+    top_k = min(top_k or (1 if format == Format.table else 5), len(identifier.taxa))
+
+    if len(photos) == 1:
+        predictions = iter([identifier.predict(photos[0], top_k=top_k)])
+    else:
+        predictions = identifier.predict_many(photos, top_k=top_k)
+    # A model that cannot run fails here, before an existing output file is emptied.
+    first = next(predictions)
+    failures = 0
+
+    def counted() -> Iterator[Prediction]:
+        nonlocal failures
+        for prediction in chain([first], predictions):
+            failures += prediction.status == "error"
+            yield prediction
+
+    # Records scrolling by are progress enough, and would tear a bar.
+    scrolling = not output and format != Format.table and sys.stdout.isatty()
+    results = counted() if scrolling else track(counted(), len(photos), "Naming")
+    with _open(output, format) as out:
+        WRITERS[format](results, out, top_k)
+    if failures:
+        say(f"{failures} of {len(photos)} files could not be read.")
+        raise typer.Exit(1)
+
+
+def _check_output(output: Path, overwrite: bool) -> None:
+    from speciesid.images.find import SUFFIXES
+
+    if output.suffix.lower() in SUFFIXES:
+        raise SpeciesIdError(f"{output} is named like a photo. Results go in a text file.")
+    if output.is_dir() or not output.parent.is_dir():
+        raise SpeciesIdError(f"Cannot write to {output}: name a file in a folder that exists.")
+    if output.is_file() and output.stat().st_size and not overwrite:
+        raise SpeciesIdError(f"{output} exists. Pass --overwrite to replace it.")
+
+
+def _open(output: Path | None, format: Format) -> AbstractContextManager[TextIO]:
+    if not output:
+        return nullcontext(sys.stdout)
+    # Excel reads a CSV file as UTF-8 only if it starts with a byte-order mark.
+    encoding = "utf-8-sig" if format == Format.csv else "utf-8"
+    return output.open("w", encoding=encoding, errors="backslashreplace", newline="")

@@ -1,0 +1,42 @@
+"""The torch engine: half precision on a GPU, and the fp32 reference on a CPU."""
+
+import threading
+
+import torch
+
+from speciesid.errors import SpeciesIdError
+from speciesid.images.decode import Pixels
+from speciesid.networks.blueprint import Blueprint
+from speciesid.networks.network import build_network
+from speciesid.store.folder import Floats
+
+
+class TorchEngine:
+    def __init__(self, blueprint: Blueprint, device: str) -> None:
+        self._device = torch_device(device)
+        self._half = self._device.type != "cpu"
+        self._network = build_network(blueprint).to(self._device)
+        self._turn = threading.Lock()
+        self.name = f"torch-{self._device.type}-{'f16' if self._half else 'f32'}"
+        self.batch_size = 32 if self._half else 8
+
+    def embed(self, pixels: Pixels, alone: bool = False) -> Floats:
+        with self._turn, torch.inference_mode():
+            batch = torch.from_numpy(pixels).to(self._device)
+            with torch.autocast(self._device.type, torch.float16, enabled=self._half):
+                features = self._network(batch)
+            if self._half and not features.isfinite().all():  # Some networks overflow 16 bits.
+                features = self._network(batch)
+            result: Floats = features.cpu().numpy()
+        return result
+
+
+def torch_device(name: str) -> torch.device:
+    kind, _, index = name.partition(":")
+    if kind == "cuda":
+        present = int(index or 0) < torch.cuda.device_count()
+    else:
+        present = kind == "cpu" or torch.backends.mps.is_available()
+    if not present:
+        raise SpeciesIdError(f"torch finds no device {name!r} here. Use --device cpu or auto.")
+    return torch.device(name)

@@ -1,0 +1,80 @@
+"""What runs a network, and which one to use for a job."""
+
+import ctypes
+import os
+import platform
+import re
+import sys
+from functools import cache
+from typing import Protocol
+
+from speciesid.errors import SpeciesIdError
+from speciesid.images.decode import Pixels
+from speciesid.networks.blueprint import Blueprint
+from speciesid.progress import say
+from speciesid.store.folder import Floats
+
+# Importing torch and starting a GPU takes about as long as a laptop needs for this many photos.
+LARGE_JOB = 500
+
+
+class Engine(Protocol):
+    name: str
+    """The runtime and its precision."""
+    batch_size: int
+
+    def embed(self, pixels: Pixels, alone: bool = False) -> Floats:
+        """Features for a batch; thread-safe. `alone` means that no other call is coming."""
+
+
+def check_device(device: str) -> None:
+    if not re.fullmatch(r"auto|cpu|torch-cpu|mps|cuda(:\d+)?", device):
+        raise SpeciesIdError(
+            f"There is no device {device!r}. Use auto, cpu, torch-cpu, cuda, cuda:N or mps."
+        )
+
+
+def choose_device(device: str, photos: int) -> str:
+    if device != "auto":
+        return device
+    return (find_gpu() if photos >= LARGE_JOB else None) or "cpu"
+
+
+def open_engine(blueprint: Blueprint, device: str) -> Engine:
+    if device == "cpu":
+        from speciesid.inference.compiled import CannotCompile, CompiledEngine
+
+        try:
+            return CompiledEngine(blueprint)
+        except CannotCompile as error:
+            say(f"This network cannot be compiled, so it runs in torch, more slowly ({error}).")
+    from speciesid.inference.eager import TorchEngine
+
+    return TorchEngine(blueprint, device.removeprefix("torch-"))
+
+
+def cores() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@cache
+def find_gpu() -> str | None:
+    if not _has_gpu_driver():  # Spares machines without one the import of torch.
+        return None
+    import torch
+
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else None
+
+
+def _has_gpu_driver() -> bool:
+    if platform.system() == "Darwin":
+        return platform.machine() == "arm64"
+    try:
+        ctypes.CDLL("nvcuda.dll" if platform.system() == "Windows" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,56 @@
+"""The model card. It names no local path."""
+
+import re
+from collections import Counter
+
+from speciesid.store.config import ModelConfig
+
+
+def model_card(config: ModelConfig) -> str:
+    facts, backbone = config.training, config.architecture.backbone
+    size = config.architecture.preprocessing.size
+    source = "random weights, never trained"
+    if weights := backbone.weights:
+        source = f"weights from {_text(weights.repo)} at commit `{weights.revision}`"
+    network = f"A linear head on frozen {_text(backbone.name)} at {size} px, with {source}."
+    if glance := config.glance:
+        network += (
+            f" A first look at {glance.size} px answers when its probability is at least "
+            f"{glance.threshold}."
+        )
+    ranks = Counter(taxon.rank for taxon in config.taxa).most_common()
+    classes = f"Classes by rank: {', '.join(f'{count} {rank}' for rank, count in ranks)}."
+    if bases := Counter(taxon.basis for taxon in config.taxa if taxon.basis).most_common():
+        classes += f" Basis of the names: {', '.join(f'{n} {_text(b)}' for b, n in bases)}."
+    sections = [
+        f"# A speciesid model of {len(config.taxa)} classes",
+        network,
+        "Use it with `speciesid predict PHOTO --model FOLDER`.",
+        "## Data and terms",
+        f"{facts['images']:,} training photos. {classes} `config.json` lists them.",
+        _text(facts["credit"] or "The source and terms of the photos were not stated."),
+        "The backbone's weights keep their own licence.",
+        "## Accuracy",
+        _accuracy_table(config),
+        f"Made by speciesid {facts['speciesid']} with the recipe {_text(facts['recipe']['name'])} "
+        f"on {facts['engine']}. No test photo was used to fit or choose anything.",
+        "## Limits",
+        "The model always picks one of its classes, even for a photo of something else. "
+        "Accuracy is lower on photos unlike the training photos. Near-copies among the training "
+        "photos, such as bursts, flatter the cross-validated figure.",
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def _accuracy_table(config: ModelConfig) -> str:
+    rows = ["| Measured by | Photos | Top-1 | Top-5 |", "|---|---|---|---|"]
+    for key, title in ("cross_validation", "Cross-validation"), ("test", "Test split"):
+        if scores := config.training.get(key):
+            top5 = f"{scores['top5_accuracy']:.1%}" if "top5_accuracy" in scores else ""
+            rows.append(f"| {title} | {scores['images']:,} | {scores['accuracy']:.1%} | {top5} |")
+    return "\n".join(rows)
+
+
+def _text(text: str) -> str:
+    """Users' words, escaped so that Markdown shows them as typed."""
+    return re.sub(r"([\\`*_\[\]<>#|&~])", r"\\\1", " ".join(text.split()))
