@@ -33,12 +33,12 @@ class Plugin:
     )
 
     @contextmanager
-    def guard(self, doing: str) -> Iterator[None]:
+    def guard(self, doing: str, passing: tuple[type[Exception], ...] = ()) -> Iterator[None]:
         """Run the plugin's code: a failure becomes a problem, and prints stay off stdout."""
         try:
             with redirect_stdout(sys.stderr):
                 yield
-        except SpeciesIdError:
+        except passing:
             raise
         except (Exception, SystemExit) as error:
             self.problems.append(f"{doing} failed with {describe(error)}")
@@ -108,7 +108,7 @@ class Registry:
         if name in self.backbones.items:
             return self.backbones.get(name), self.backbones.owners[name]
         for plugin in self.plugins:
-            with plugin.guard("speciesid_find_backbone"):
+            with plugin.guard("speciesid_find_backbone", passing=(SpeciesIdError,)):
                 found = plugin.manager.hook.speciesid_find_backbone(name=name)
                 if isinstance(found, Backbone):
                     return found, plugin

@@ -18,6 +18,9 @@ from speciesid.store.atomic import atomic_file
 from speciesid.store.cache import cache_folder, cache_key, unwritable
 from speciesid.store.folder import Floats
 
+# OpenVINO's bindings set up NumPy on first use, and deadlock if two threads get there together.
+_ = ov.Tensor(np.zeros(1, np.uint8)).data
+
 
 class CannotCompile(Exception):
     """OpenVINO lacks something that the network uses."""
