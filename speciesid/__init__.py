@@ -12,19 +12,25 @@ os.environ.update(
 )
 
 if TYPE_CHECKING:
-    from speciesid.api import evaluate as evaluate
-    from speciesid.api import finetune as finetune
-    from speciesid.api import load as load
+    from speciesid.api.comparing import Comparison as Comparison
+    from speciesid.api.comparing import compare as compare
+    from speciesid.api.evaluating import evaluate as evaluate
+    from speciesid.api.finetuning import TrainingResult as TrainingResult
+    from speciesid.api.finetuning import finetune as finetune
+    from speciesid.api.loading import load as load
     from speciesid.errors import DataError as DataError
     from speciesid.errors import ModelError as ModelError
     from speciesid.errors import SpeciesIdError as SpeciesIdError
+    from speciesid.extend.contracts import Archive as Archive
     from speciesid.extend.contracts import Attention as Attention
     from speciesid.extend.contracts import Backbone as Backbone
     from speciesid.extend.contracts import BuildArgs as BuildArgs
+    from speciesid.extend.contracts import DataFacts as DataFacts
     from speciesid.extend.contracts import HubFile as HubFile
-    from speciesid.extend.contracts import Recipe as Recipe
     from speciesid.extend.contracts import Task as Task
     from speciesid.extend.hooks import hookimpl as hookimpl
+    from speciesid.extend.recipe import Phase as Phase
+    from speciesid.extend.recipe import Recipe as Recipe
     from speciesid.inference.identifier import Identifier as Identifier
     from speciesid.inference.prediction import Candidate as Candidate
     from speciesid.inference.prediction import Prediction as Prediction
@@ -32,10 +38,22 @@ if TYPE_CHECKING:
     from speciesid.training.evaluation import Evaluation as Evaluation
 
 _NAMES = {
-    "api": ("evaluate", "finetune", "load"),
+    "api.comparing": ("Comparison", "compare"),
+    "api.evaluating": ("evaluate",),
+    "api.finetuning": ("TrainingResult", "finetune"),
+    "api.loading": ("load",),
     "errors": ("DataError", "ModelError", "SpeciesIdError"),
-    "extend.contracts": ("Attention", "Backbone", "BuildArgs", "HubFile", "Recipe", "Task"),
+    "extend.contracts": (
+        "Archive",
+        "Attention",
+        "Backbone",
+        "BuildArgs",
+        "DataFacts",
+        "HubFile",
+        "Task",
+    ),
     "extend.hooks": ("hookimpl",),
+    "extend.recipe": ("Phase", "Recipe"),
     "inference.identifier": ("Identifier",),
     "inference.prediction": ("Candidate", "Prediction"),
     "taxa.taxon": ("Taxon",),

@@ -1,5 +1,6 @@
 """Messages and progress. All of it goes to stderr, so that stdout holds only results."""
 
+import os
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -18,13 +19,19 @@ def printable(text: str) -> str:
     )
 
 
-def say(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+def is_main_process() -> bool:
+    """False in all but one of the processes that torchrun starts."""
+    return "LOCAL_RANK" not in os.environ or os.environ.get("RANK", "0") == "0"
+
+
+def say(message: str, always: bool = False) -> None:
+    if always or is_main_process():
+        print(printable(message), file=sys.stderr, flush=True)
 
 
 def track(items: Iterable[T], total: int, title: str) -> Iterator[T]:
     """Pass `items` through, with a bar on a terminal and an occasional line in a log."""
-    if sys.stderr.isatty():
+    if sys.stderr.isatty() and is_main_process():
         from rich import progress
         from rich.console import Console
 

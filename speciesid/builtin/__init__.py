@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from speciesid.builtin import attention, dinov2, timm_models, torchvision_models
-from speciesid.extend.contracts import Attention, Backbone, Recipe
+from speciesid.builtin import attention, dinov2, recipes, timm_models, torchvision_models
+from speciesid.extend.contracts import Attention, Backbone
 from speciesid.extend.hooks import hookimpl
+from speciesid.extend.recipe import Recipe
 
 
 @hookimpl
@@ -28,8 +29,4 @@ def speciesid_attention() -> Iterator[Attention]:
 
 @hookimpl
 def speciesid_recipes() -> Iterator[Recipe]:
-    yield Recipe(
-        name="quick",
-        description="A cross-validated linear head on frozen features.",
-        backbone=timm_models.EFFICIENTNET_B0.name,
-    )
+    yield from (recipes.AUTO, recipes.QUICK, recipes.FINETUNE)

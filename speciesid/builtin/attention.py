@@ -20,4 +20,4 @@ SQUEEZE_EXCITATION = Attention(
     description="The backbone's own squeeze-excitation blocks.",
     build=lambda channels, block, options: block,
 )
-NONE = Attention(name="none", description="No attention blocks.", build=_remove)
+NONE = Attention(name="none", description="No attention blocks.", build=_remove, needs_blocks=False)

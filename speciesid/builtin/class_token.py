@@ -19,6 +19,6 @@ class ClassTokenBlock(nn.Module):
         query, key, value = qkv.unflatten(-1, (3, heads, -1)).permute(2, 0, 3, 1, 4).unbind(0)
         attended = scaled_dot_product_attention(query[:, :, :1], key, value)
         update = layer("attn.proj")(attended.transpose(1, 2).flatten(2))
-        token: Tensor = tokens[:, :1] + layer("ls1")(update)
-        token = token + layer("ls2")(layer("mlp")(layer("norm2")(token)))
-        return token
+        token = tokens[:, :1] + layer("ls1")(update)
+        result: Tensor = token + layer("ls2")(layer("mlp")(layer("norm2")(token)))
+        return result

@@ -53,4 +53,5 @@ SMALL = Backbone(
     build=_build,
     weights=HubFile("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"),
     int8=True,
+    max_learning_rate=timm_models.TRANSFORMER_RATE,
 )

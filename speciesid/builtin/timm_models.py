@@ -11,6 +11,8 @@ from speciesid.extend.contracts import Backbone, BuildArgs, HubFile
 if TYPE_CHECKING:
     from torch import nn
 
+TRANSFORMER_RATE = 2e-5
+
 
 def build(architecture: str, args: BuildArgs) -> "nn.Module":
     import timm
@@ -21,6 +23,8 @@ def build(architecture: str, args: BuildArgs) -> "nn.Module":
         settings["img_size"] = args.image_size
     if args.pooling:
         settings["global_pool"] = args.pooling
+    if args.stochastic_depth:
+        settings["drop_path_rate"] = args.stochastic_depth
     settings["num_classes"] = 0
     # Options can come from a stranger's config. Naming every argument that makes timm open a
     # file turns an attempt to set one into a TypeError.
@@ -100,4 +104,6 @@ def _backbone(
         image_size=config["input_size"][-1],
         mean=tuple(config["mean"]),
         std=tuple(config["std"]),
+        # In timm, it is the transformers that have a fixed input size.
+        max_learning_rate=TRANSFORMER_RATE if config.get("fixed_input_size") else None,
     )

@@ -34,8 +34,8 @@ def _build(architecture: str, args: BuildArgs) -> "nn.Module":
     from torch import nn
     from torchvision import models
 
-    if args.pooling == "max":
-        raise ModelError("torchvision backbones keep their own pooling. Use a timm backbone.")
+    if args.pooling == "max" or args.options:
+        raise ModelError("torchvision backbones take no max pooling or options. Use a timm one.")
     settings: dict[str, Any] = {}
     if architecture in {"googlenet", "inception_v3"}:
         settings = {"aux_logits": False, "init_weights": True}

@@ -1,5 +1,7 @@
 """The `speciesid` command. Each command imports what it needs only when it runs."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -8,10 +10,12 @@ from typing import Annotated
 import typer
 
 from speciesid import __version__
+from speciesid.cli.compare import compare
 from speciesid.cli.evaluate import evaluate
 from speciesid.cli.finetune import finetune
 from speciesid.cli.plugins import plugins
 from speciesid.cli.predict import predict
+from speciesid.cli.recipes import recipes
 from speciesid.cli.tasks import tasks
 from speciesid.errors import SpeciesIdError
 from speciesid.progress import say
@@ -22,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (predict, finetune, evaluate, tasks, plugins):
+for command in (predict, finetune, evaluate, compare, tasks, recipes, plugins):
     app.command()(command)
 
 
@@ -42,6 +46,9 @@ def _root(
 
 
 def main() -> None:
+    # Imports make many objects and little garbage. Collecting is a tenth of a one-photo command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
     # Pillow warns of large photos and odd metadata that it then reads without trouble.
@@ -49,5 +56,5 @@ def main() -> None:
     try:
         app(prog_name="speciesid")
     except (SpeciesIdError, OSError) as error:
-        say(f"Error: {error}")
+        say(f"Error: {error}", always=True)
         sys.exit(2)

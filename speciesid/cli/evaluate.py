@@ -1,46 +1,28 @@
 import json
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
-from speciesid.cli.options import Data, Device, ModelReference, TaskName, open_identifier
-from speciesid.errors import some
-from speciesid.progress import printable, say
-
-if TYPE_CHECKING:
-    from speciesid.training.evaluation import Evaluation
+from speciesid.cli import options
 
 
 def evaluate(
-    data: Data,
-    task: TaskName = None,
-    model: ModelReference = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    device: Device = "auto",
+    data: options.Data,
+    task: options.TaskName = None,
+    model: options.ModelReference = None,
+    as_json: options.Json = False,
+    plots: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Draw the confusion matrix and training curves here."),
+    ] = None,
+    device: options.Device = "auto",
 ) -> None:
-    """Measure a model's accuracy on labelled photos."""
-    from speciesid import api
+    """Measure a model on labelled photos."""
+    from speciesid.api import evaluating
+    from speciesid.reports.metrics import full_report
 
-    result = api.evaluate(open_identifier(task, model, device), data)
-    print(json.dumps(result.to_dict()) if as_json else summary(result))
-    exit_if_unreadable(result.unreadable)
-
-
-def summary(result: "Evaluation") -> str:
-    text = (
-        f"top-1 {result.accuracy:.1%}, top-5 {result.top5_accuracy:.1%} "
-        f"on {result.images:,} photos of {result.classes} classes"
-    )
-    if missing := result.missing_classes:
-        text += (
-            f"\nNot scored: {sum(missing.values()):,} photos of {len(missing)} classes "
-            f"that the model lacks ({some(missing)})"
-        )
-    return printable(text)
-
-
-def exit_if_unreadable(unreadable: dict[str, str]) -> None:
-    for path, reason in unreadable.items():
-        say(f"Could not read {path}: {reason}")
-    if unreadable:
-        raise typer.Exit(1)
+    identifier = options.open_identifier(task, model, device)
+    result = evaluating.evaluate(identifier, data, plots=plots)
+    print(json.dumps(result.to_dict()) if as_json else full_report(result).rstrip())
+    options.exit_if_unreadable(result.unreadable)

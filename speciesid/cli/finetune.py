@@ -3,54 +3,65 @@ from typing import Annotated
 
 import typer
 
-from speciesid.cli.evaluate import exit_if_unreadable, summary
-from speciesid.cli.options import Data, Device
-from speciesid.progress import printable
+from speciesid.cli import options
+from speciesid.progress import is_main_process, printable
 
 
 def finetune(
-    data: Data,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
-    task: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Use this task's recipe and taxon table.")
+    data: options.Data,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The model folder to write.")
     ] = None,
-    recipe: Annotated[
-        str | None, typer.Option(metavar="NAME", help="How to train: the task's, or else quick.")
+    install: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Make the model available as --task NAME.")
     ] = None,
+    task: options.TrainingTask = None,
+    recipe: options.RecipeReference = None,
     backbone: Annotated[
         str | None,
         typer.Option(
             metavar="NAME", help="dinov2-s, a timm name, hf:owner/name or torchvision:NAME."
         ),
     ] = None,
-    taxa: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="The names and ranks behind the labels.")
+    attention: Annotated[
+        str | None, typer.Option(metavar="NAME", help="ca, se, none, or another plugin's block.")
     ] = None,
+    minutes: Annotated[float | None, typer.Option(help="Plan to finish in this time.")] = None,
+    seed: Annotated[int | None, typer.Option(help="The seed for weights and batches.")] = None,
+    settings: options.Settings = None,
+    taxa: options.Taxa = None,
     credit: Annotated[
         str | None, typer.Option(metavar="TEXT", help="The photos' source and terms, for the card.")
     ] = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace a model already in the folder.")
+        bool, typer.Option("--overwrite", help="Replace a model that is already there.")
     ] = False,
-    device: Device = "auto",
+    device: options.Device = "auto",
 ) -> None:
-    """Learn new classes from a folder of photos."""
-    from speciesid import api
+    """Learn new classes from labelled photos."""
+    from speciesid.api import finetuning
+    from speciesid.reports.metrics import accuracy_line
 
-    result = api.finetune(
+    named = {"backbone": backbone, "attention": attention, "minutes": minutes, "seed": seed}
+    result = finetuning.finetune(
         data,
         out,
+        install=install,
         task=task,
         recipe=recipe,
-        backbone=backbone,
+        settings={k: v for k, v in named.items() if v is not None} | options.parse(settings),
         taxa=taxa,
         credit=credit,
         device=device,
         overwrite=overwrite,
     )
+    if not is_main_process():
+        return
     print(f"Learnt {result.classes} classes from {result.images:,} photos.")
-    print(f"Cross-validation: top-1 {result.cross_validated_accuracy:.1%}")
+    if result.held_out_accuracy is not None:
+        print(f"Held-out training photos: top-1 {result.held_out_accuracy:.1%}")
     if result.test:
-        print(f"Test split: {summary(result.test)}")
-    print(printable(f"Saved in {result.folder}. Pass that to `speciesid predict --model`."))
-    exit_if_unreadable(result.unreadable)
+        print(f"Test split: {accuracy_line(result.test)}")
+    use = f"--task {install}" if install else "--model and that folder"
+    print(printable(f"Saved in {result.folder}. Predict with {use}."))
+    options.exit_if_unreadable(result.unreadable)

@@ -1,18 +1,21 @@
-"""Options that several commands share."""
+"""Options that several commands share, and what is done with them."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from speciesid.errors import SpeciesIdError
+from speciesid.progress import say
 
 if TYPE_CHECKING:
     from speciesid.inference.identifier import Identifier
 
 Data = Annotated[
     Path,
-    typer.Argument(help="A folder per class, with or without train, valid and test folders."),
+    typer.Argument(
+        help="A folder per class (or train, valid and test folders of them), a zip, or a CSV."
+    ),
 ]
 TaskName = Annotated[
     str | None, typer.Option("--task", metavar="NAME", help="A task from `speciesid tasks`.")
@@ -27,16 +30,43 @@ Device = Annotated[
         "--device", metavar="NAME", help="auto, cpu, cuda, cuda:N, mps, or torch-cpu (plain fp32)."
     ),
 ]
+TrainingTask = Annotated[
+    str | None, typer.Option("--task", metavar="NAME", help="Use this task's recipe and names.")
+]
+RecipeReference = Annotated[
+    str | None,
+    typer.Option("--recipe", metavar="NAME", help="A recipe or a TOML file: the task's, or auto."),
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a value of the recipe. Repeat it."),
+]
+Taxa = Annotated[
+    Path | None, typer.Option("--taxa", metavar="CSV", help="The names behind the labels.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def parse(settings: list[str] | None) -> dict[str, Any]:
+    from speciesid.training.recipes import parse_setting
+
+    return dict(map(parse_setting, settings or ()))
+
+
+def exit_if_unreadable(unreadable: dict[str, str]) -> None:
+    for path, reason in unreadable.items():
+        say(f"Could not read {path}: {reason}")
+    if unreadable:
+        raise typer.Exit(1)
 
 
 def open_identifier(task: str | None, model: str | None, device: str) -> "Identifier":
-    from speciesid.api import load_model, load_task
-    from speciesid.extend.registry import registry
+    from speciesid.api.loading import is_task, load_model, load_task
 
     if task and not model:
         return load_task(task, device)
     if model and not task:
-        if model in registry().tasks.items and not Path(model).exists():
+        if is_task(model) and not Path(model).exists():
             raise SpeciesIdError(f"{model!r} is a task, not a model folder. Use --task {model}.")
         return load_model(model, device)
     raise SpeciesIdError(

@@ -44,12 +44,12 @@ def predict(
     from speciesid.inference.prediction import Prediction
     from speciesid.reports.writers import WRITERS
 
-    identifier = open_identifier(task, model, device)
     photos = find_photos(paths)
     if not photos:
         raise SpeciesIdError(f"There are no photos in {some(paths)}.")
     if output:
         _check_output(output, overwrite)
+    identifier = open_identifier(task, model, device)
     suffix = output.suffix[1:].lower() if output else ""
     format = format or Format.__members__.get(suffix, Format.table)
     top_k = min(top_k or (1 if format == Format.table else 5), len(identifier.taxa))

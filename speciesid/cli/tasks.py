@@ -5,9 +5,14 @@ from speciesid.progress import printable, say
 def tasks() -> None:
     """List the tasks that --task accepts."""
     from speciesid.extend.registry import registry
+    from speciesid.store.installed import installed_tasks
 
-    for name, task in sorted(registry().tasks.items.items()):
-        untrained = " (no model: train one with finetune)" if task.model is None else ""
-        print(printable(f"{name}{untrained}\n  {task.description}".rstrip()))
+    about = {
+        name: task.description + ("" if task.model or task.archive else " No model: train one.")
+        for name, task in registry().tasks.items.items()
+    }
+    about |= {name: f"Your model, installed in {at}" for name, at in installed_tasks().items()}
+    for name, text in sorted(about.items()):
+        print(printable(f"{name}\n  {text.strip()}".rstrip()))
     if broken := [plugin.name for plugin in registry().plugins if plugin.problems]:
         say(f"Run `speciesid plugins` to see what is wrong with: {some(broken)}.")

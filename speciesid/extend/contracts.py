@@ -1,14 +1,14 @@
-"""The four things a plugin can supply: backbones, attention blocks, recipes and tasks."""
+"""Backbones, attention blocks and tasks: with recipes, what a plugin can supply."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
+
+from speciesid.extend.recipe import Pooling
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
-
-Pooling = Literal["avg", "max"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class BuildArgs:
     weights: "dict[str, Tensor] | None" = None
     """The tensors of `Backbone.weights`, or None to build without them."""
     options: Mapping[str, Any] = field(default_factory=dict)
+    stochastic_depth: float = 0.0
+    """For training. A backbone without it may ignore it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +51,8 @@ class Backbone:
     std: tuple[float, float, float] = (0.229, 0.224, 0.225)
     int8: bool = False
     """Set only after measuring that 8-bit linear layers cost this backbone no accuracy."""
+    max_learning_rate: float | None = None
+    """Above this, training destroys what the pretrained weights know."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,21 +64,38 @@ class Attention:
     """Given the channel count, the block it replaces and the options; keeps its input's shape."""
     description: str = ""
     options: Mapping[str, Any] = field(default_factory=dict)
+    inherit: "Callable[[nn.Module, nn.Module, Tensor], None] | None" = None
+    """Before fine-tuning: given the new block, the pretrained one and a real input to it."""
+    anneal: "Callable[[nn.Module, float], None] | None" = None
+    """Before each step, for a block that inherited: given the share of training done."""
+    needs_blocks: bool = True
+    """Whether a backbone without squeeze-excitation is an error."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
-    """How to make a model from photos."""
+class Archive:
+    """A published zip of labelled photos."""
 
-    name: str
-    backbone: str
-    description: str = ""
-    attention: str | None = None
-    pooling: Pooling | None = None
-    image_size: int | None = None
-    """None takes the backbone's own."""
-    glance_size: int | None = None
-    """A smaller size to look at first. Only the photos that stay unsure get `image_size`."""
+    url: str
+    hash: str
+    """sha256:DIGEST, or git:DIGEST for a git blob's id."""
+    credit: str
+    most_megabytes: int = 2000
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataFacts:
+    """What a task can tell about a data set from its labels and counts."""
+
+    names: Mapping[str, str] = field(default_factory=dict)
+    """Scientific names for labels that do not say what they are."""
+    notes: tuple[str, ...] = ()
+    """Stated in the model's card and with every result."""
+    has_altered_copies: bool = False
+    """The training photos hold untraceable copies, so none of them may be held out."""
+
+
+Counts = Mapping[str, Mapping[str, int]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,9 +103,13 @@ class Task:
     """A named group of taxa, and where its model comes from."""
 
     name: str
-    model: Path | str | None = None
-    """A model folder or "hf:owner/name@commit". None: users train their own."""
     description: str = ""
-    recipe: str = "quick"
+    model: Path | str | None = None
+    """A model folder or "hf:owner/name@commit"."""
+    archive: Archive | None = None
+    """Without a model: the photos from which one is trained on first use."""
+    recipe: str = "auto"
     taxa: Path | None = None
     """A taxon table that gives `finetune --task` the names behind the labels."""
+    inspect: Callable[[Counts, Mapping[str, str], Path], DataFacts] | None = None
+    """Given photo counts by split and label, the user's names by label, and the data's path."""

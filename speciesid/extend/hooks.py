@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 import pluggy
 
-from speciesid.extend.contracts import Attention, Backbone, Recipe, Task
+from speciesid.extend.contracts import Attention, Backbone, Task
+from speciesid.extend.recipe import Recipe
 
 PROJECT = "speciesid"
 

@@ -12,7 +12,8 @@ import pluggy
 
 from speciesid.errors import SpeciesIdError, describe, did_you_mean, some
 from speciesid.extend import hooks
-from speciesid.extend.contracts import Attention, Backbone, Recipe, Task
+from speciesid.extend.contracts import Attention, Backbone, Task
+from speciesid.extend.recipe import Recipe
 from speciesid.progress import say
 
 T = TypeVar("T", Attention, Backbone, Recipe, Task)
@@ -82,9 +83,10 @@ class Catalogue(Generic[T]):
             say(f"Note: {clash}.")
         return self.items[name]
 
-    def missing(self, name: str) -> str:
-        message = f"There is no {self._noun} named {name!r}.{did_you_mean(name, self.items)}"
-        message += f" Installed: {some(sorted(self.items), 12) or 'none'}."
+    def missing(self, name: str, also: Iterable[str] = ()) -> str:
+        known = sorted({*self.items, *also})
+        message = f"There is no {self._noun} named {name!r}.{did_you_mean(name, known)}"
+        message += f" Installed: {some(known, 12) or 'none'}."
         if broken := [plugin.name for plugin in self._plugins if plugin.problems]:
             message += f" Run `speciesid plugins` to see what is wrong with: {some(broken)}."
         return message

@@ -60,7 +60,7 @@ def shrink(pixels: Pixels, size: int) -> Pixels:
     return np.array(Image.fromarray(pixels).resize((size, size), Image.Resampling.BICUBIC))
 
 
-def open_file(path: str | os.PathLike[str]) -> BinaryIO:
+def open_file(path: str | os.PathLike[str]) -> io.BufferedReader:
     """Open a photo. Pipes and devices are refused, since reading one may never end."""
     status = Path(path).stat()
     if stat.S_ISDIR(status.st_mode):
@@ -107,6 +107,8 @@ def _pixels(image: Image.Image, size: int) -> Pixels:
     profile = image.info.get("icc_profile")
     turn = _UPRIGHT.get(_orientation(image))
     image = flatten(image)
+    if image.mode == "CMYK":  # Inks do not average as light does, so this cannot wait.
+        image, profile = to_srgb(image, profile), None
     if turn is not None:
         image = image.transpose(turn)
     image = to_srgb(image.resize(_fitted(image, size), Image.Resampling.BICUBIC), profile)

@@ -9,6 +9,7 @@ from queue import SimpleQueue
 
 import numpy as np
 import openvino as ov
+from numpy.typing import NDArray
 
 from speciesid.errors import describe
 from speciesid.images.decode import Pixels
@@ -20,6 +21,8 @@ from speciesid.store.folder import Floats
 
 # OpenVINO's bindings set up NumPy on first use, and deadlock if two threads get there together.
 _ = ov.Tensor(np.zeros(1, np.uint8)).data
+
+Blob = NDArray[np.uint8]
 
 
 class CannotCompile(Exception):
@@ -48,10 +51,14 @@ class CompiledEngine:
                 self._core.set_property("CPU", {"SNIPPETS_MODE": "DISABLE"})
         key = cache_key(blueprint.key(), self.name, ov.get_version(), _instruction_sets())
         self._path = cache_folder("compiled") / f"{key}.bin"
+        self._blobs: list[Blob] = []
         self._loading = threading.Lock()
         self._idle: dict[bool, SimpleQueue[ov.InferRequest]] = {}
         if not self._path.exists():
             self._compile()
+
+    def prepare(self, alone: bool) -> None:
+        self._requests(alone)
 
     def embed(self, pixels: Pixels, alone: bool = False) -> Floats:
         idle = self._requests(alone)
@@ -66,37 +73,40 @@ class CompiledEngine:
         with self._loading:
             if alone not in self._idle:
                 hint = {"PERFORMANCE_HINT": "LATENCY" if alone else "THROUGHPUT"}
-                compiled = self._core.import_model(self._cached() or self._compile(), "CPU", hint)
+                if (blob := self._cached()) is None:
+                    blob = self._compile()
+                compiled = self._core.import_model(ov.Tensor(blob, shared_memory=True), "CPU", hint)
+                self._blobs.append(blob)  # OpenVINO reads the weights from where they lie.
                 idle: SimpleQueue[ov.InferRequest] = SimpleQueue()
                 for _ in range(compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")):
                     idle.put(compiled.create_infer_request())
                 self._idle[alone] = idle
             return self._idle[alone]
 
-    def _cached(self) -> bytes | None:
+    def _cached(self) -> Blob | None:
         """The cached network, unless it is missing or damaged. OpenVINO would run either."""
         with suppress(OSError), self._path.open("rb", buffering=0) as file:
-            checksum, blob = file.read(4), file.readall()
-            if blob and checksum == _checksum(blob):
+            checksum, blob = file.read(4), np.fromfile(file, np.uint8)
+            if blob.size and checksum == _checksum(blob):
                 return blob
         return None
 
-    def _compile(self) -> bytes:
+    def _compile(self) -> Blob:
         from filelock import FileLock
 
         name, size = self._blueprint.architecture.backbone.name, self._blueprint.size
         say(f"Compiling {name} at {size} px for this CPU. This happens once.")
         try:
             with FileLock(self._path.with_suffix(".lock")):
-                if not (blob := self._cached()):  # Another process may have held the lock.
+                if (blob := self._cached()) is None:  # Another process may have held the lock.
                     blob = self._export()
                     with atomic_file(self._path) as file:
-                        file.writelines([_checksum(blob), blob])
+                        file.writelines([_checksum(blob), blob.data])
         except OSError as error:
             raise unwritable(self._path.parent, error) from error
         return blob
 
-    def _export(self) -> bytes:
+    def _export(self) -> Blob:
         say("  1/2 Building the network")
         from speciesid.networks.convert import to_openvino
         from speciesid.networks.network import build_network
@@ -106,14 +116,13 @@ class CompiledEngine:
         try:
             graph = to_openvino(network, self._blueprint.size, self._int8)
             compiled = self._core.compile_model(graph, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"})
-            blob: bytes = compiled.export_model().getvalue()
+            return np.frombuffer(compiled.export_model().getbuffer(), np.uint8).copy()
         except Exception as error:
             raise CannotCompile(describe(error)) from error
-        return blob
 
 
-def _checksum(blob: bytes) -> bytes:
-    return zlib.crc32(blob).to_bytes(4)
+def _checksum(blob: Blob) -> bytes:
+    return zlib.crc32(blob.data).to_bytes(4)
 
 
 def _instruction_sets() -> list[object]:

@@ -23,6 +23,9 @@ class Engine(Protocol):
     """The runtime and its precision."""
     batch_size: int
 
+    def prepare(self, alone: bool) -> None:
+        """Do now whatever would slow the first call to `embed`."""
+
     def embed(self, pixels: Pixels, alone: bool = False) -> Floats:
         """Features for a batch; thread-safe. `alone` means that no other call is coming."""
 

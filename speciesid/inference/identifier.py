@@ -3,8 +3,10 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator, Sized
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -13,7 +15,7 @@ from speciesid.errors import ImageError, SpeciesIdError
 from speciesid.images.decode import ImageInput
 from speciesid.images.find import PhotoFinder
 from speciesid.inference import engine
-from speciesid.inference.pipeline import path_of, process, try_load
+from speciesid.inference.pipeline import Result, path_of, process, try_load
 from speciesid.inference.prediction import Answerer, Prediction
 from speciesid.inference.scorer import Scorer
 from speciesid.store.folder import Floats, Model
@@ -27,7 +29,7 @@ class Identifier:
         engine.check_device(device)
         self._model = model
         self._device = device
-        self._answerer = Answerer(model.config.taxa)
+        self._answerer = Answerer(model.config.taxa, model.config.notes)
         self._scorers: dict[str, Scorer] = {}
         self._opening = threading.Lock()
 
@@ -35,10 +37,22 @@ class Identifier:
     def taxa(self) -> tuple[Taxon, ...]:
         return self._model.config.taxa
 
+    @property
+    def training(self) -> dict[str, Any]:
+        """The facts that the model records about how it was made."""
+        return self._model.config.training
+
     def predict(self, photo: ImageInput, *, top_k: int = 5) -> Prediction:
         """Name one photo. One that cannot be read gives a prediction with status "error"."""
         _check_top_k(top_k)
-        pixels = try_load(photo, self._model.config.architecture.preprocessing.size)
+        size = self._model.config.architecture.preprocessing.size
+        if self._scorers:
+            pixels = try_load(photo, size)
+        else:  # The first photo is decoded while the network loads.
+            with ThreadPoolExecutor(1) as pool:
+                decoding = pool.submit(try_load, photo, size)
+                self._scorer(1).prepare(alone=True)
+            pixels = decoding.result()
         if isinstance(pixels, ImageError):
             return self._answer(path_of(photo), pixels, top_k)
         scores = self._scorer(1).scores(pixels[None], alone=True)
@@ -55,24 +69,26 @@ class Identifier:
             raise SpeciesIdError(
                 "An array of photos must be N x height x width x channels. For one, use predict()."
             )
-        return self._predict_all(photos, top_k)
+        return (
+            self._answer(path, result, top_k)
+            for path, result in self.probabilities(photos, folders=True)
+        )
 
-    def _predict_all(self, photos: Iterable[ImageInput], top_k: int) -> Iterator[Prediction]:
+    def probabilities(
+        self, photos: Iterable[ImageInput], *, folders: bool = False
+    ) -> Iterator[Result]:
+        """Each photo's path, with a probability for each of `taxa` or the error it gave."""
         count = len(photos) if isinstance(photos, Sized) else 0
-        stream = _expand_folders(photos)
+        stream = _expand_folders(photos) if folders else iter(photos)
         if count < engine.LARGE_JOB:
             # A stream or a folder shows that it is a large job only by going on.
-            yield from self._predict_job(islice(stream, engine.LARGE_JOB), count, top_k)
-        yield from self._predict_job(stream, engine.LARGE_JOB, top_k)
+            yield from self._run(islice(stream, engine.LARGE_JOB), count)
+        yield from self._run(stream, engine.LARGE_JOB)
 
-    def _predict_job(
-        self, photos: Iterator[ImageInput], count: int, top_k: int
-    ) -> Iterator[Prediction]:
-        if not (first := list(islice(photos, 1))):
-            return
-        scorer = self._scorer(count)
-        results = process(chain(first, photos), scorer.size, scorer.batch_size, scorer.scores)
-        yield from (self._answer(path, result, top_k) for path, result in results)
+    def _run(self, photos: Iterator[ImageInput], count: int) -> Iterator[Result]:
+        if first := list(islice(photos, 1)):
+            scorer = self._scorer(count)
+            yield from process(chain(first, photos), scorer.size, scorer.batch_size, scorer.scores)
 
     def _scorer(self, photos: int) -> Scorer:
         device = engine.choose_device(self._device, photos)

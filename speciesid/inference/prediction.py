@@ -15,8 +15,10 @@ from speciesid.taxa.taxon import Rank, Taxon
 @dataclass(frozen=True, kw_only=True)
 class Candidate:
     label: str
+    name: str
     scientific_name: str | None
     common_name: str | None
+    current_name: str | None
     rank: Rank
     probability: float
 
@@ -27,14 +29,19 @@ class Prediction:
     status: Literal["identified", "unknown", "error"]
     name: str | None = None
     common_name: str | None = None
+    current_name: str | None = None
     rank: Rank | None = None
     confidence: float | None = None
     candidates: tuple[Candidate, ...] = ()
+    notes: tuple[str, ...] = ()
     error: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The JSONL record."""
-        return asdict(self) | {"candidates": [asdict(each) for each in self.candidates]}
+        return asdict(self) | {
+            "candidates": [asdict(each) for each in self.candidates],
+            "notes": list(self.notes),
+        }
 
 
 def probabilities(logits: Floats, calibration: Calibration) -> Floats:
@@ -44,8 +51,8 @@ def probabilities(logits: Floats, calibration: Calibration) -> Floats:
 
 
 class Answerer:
-    def __init__(self, taxa: Sequence[Taxon]) -> None:
-        self._taxa = taxa
+    def __init__(self, taxa: Sequence[Taxon], notes: tuple[str, ...] = ()) -> None:
+        self._taxa, self._notes = taxa, notes
         self._classes_of: dict[str, list[int]] = defaultdict(list)
         for position, taxon in enumerate(taxa):
             self._classes_of[taxon.name].append(position)
@@ -58,7 +65,9 @@ class Answerer:
             status="identified",
             name=best.name,
             common_name=best.common_name,
+            current_name=best.current_name,
             rank=best.rank,
+            notes=self._notes,
             # Classes such as breeds share a species, and each of them speaks for it.
             confidence=_rounded(scores[self._classes_of[best.name]].sum()),
             candidates=tuple(_candidate(self._taxa[i], _rounded(scores[i])) for i in ranked),
@@ -68,8 +77,10 @@ class Answerer:
 def _candidate(taxon: Taxon, probability: float) -> Candidate:
     return Candidate(
         label=taxon.label,
+        name=taxon.name,
         scientific_name=taxon.scientific_name,
         common_name=taxon.common_name,
+        current_name=taxon.current_name,
         rank=taxon.rank,
         probability=probability,
     )

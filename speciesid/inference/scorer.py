@@ -5,6 +5,7 @@ import numpy as np
 from speciesid.errors import ModelError
 from speciesid.images.decode import Pixels, shrink
 from speciesid.inference.engine import open_engine
+from speciesid.inference.pipeline import map_ahead
 from speciesid.inference.prediction import probabilities
 from speciesid.networks.blueprint import Blueprint
 from speciesid.store.config import Calibration
@@ -43,6 +44,10 @@ class Scorer:
         self._classes = len(config.taxa)
         self.size = blueprint.size
         self.batch_size = full.engine.batch_size
+
+    def prepare(self, alone: bool) -> None:
+        """Load the looks side by side, which takes little longer than loading one."""
+        list(map_ahead(lambda look: look[0].engine.prepare(alone), self._looks))
 
     def scores(self, pixels: Pixels, alone: bool = False) -> Floats:
         scores = np.zeros((len(pixels), self._classes), np.float32)

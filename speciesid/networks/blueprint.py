@@ -5,11 +5,18 @@ from pathlib import Path
 
 from speciesid import __version__
 from speciesid.errors import ModelError
-from speciesid.extend.contracts import Recipe
+from speciesid.extend.recipe import Recipe
 from speciesid.extend.registry import Plugin, registry
+from speciesid.progress import say
 from speciesid.store import hub
 from speciesid.store.cache import cache_key
-from speciesid.store.config import Architecture, BackboneConfig, PartConfig, Preprocessing
+from speciesid.store.config import (
+    Architecture,
+    BackboneConfig,
+    HeadConfig,
+    PartConfig,
+    Preprocessing,
+)
 from speciesid.store.folder import Model
 
 
@@ -56,17 +63,22 @@ def architecture_for(recipe: Recipe) -> Architecture:
     if recipe.attention:
         block = registry().attention.get(recipe.attention)
         owner = registry().attention.owners[block.name]
-        attention = PartConfig(name=block.name, plugin=owner.name, options=dict(block.options))
+        options = {**block.options, **recipe.attention_options}
+        attention = PartConfig(name=block.name, plugin=owner.name, options=options)
+    weights = backbone.weights if recipe.pretrained else None
+    if recipe.pretrained and not weights:
+        say(f"{backbone.name} comes with no pretrained weights, so it starts from scratch.")
     return Architecture(
         backbone=BackboneConfig(
             name=backbone.name,
             plugin=plugin.name,
-            options=dict(backbone.options),
-            weights=hub.fetch(backbone.weights)[1] if backbone.weights else None,
+            options={**backbone.options, **recipe.backbone_options},
+            weights=hub.fetch(weights)[1] if weights else None,
             pooling=recipe.pooling,
-            int8=backbone.int8,
+            int8=backbone.int8 and not recipe.phases,  # Measured only for the published weights.
         ),
         attention=attention,
+        head=HeadConfig(hidden=recipe.hidden, normalize=not recipe.phases),
         preprocessing=Preprocessing(
             size=recipe.image_size or backbone.image_size, mean=backbone.mean, std=backbone.std
         ),

@@ -1,46 +1,81 @@
-"""The torch network from pixels to features: normalisation, backbone and attention."""
+"""The torch network from pixels to features: normalisation, backbone, attention, hidden layers."""
 
 import hashlib
+from collections.abc import Callable
+from itertools import zip_longest
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file, save
-from timm.layers import SEModule
-from timm.models._efficientnet_blocks import SqueezeExcite
 from torch import Tensor, nn
-from torchvision.ops import SqueezeExcitation
 
 from speciesid.errors import ModelError, SpeciesIdError, describe
 from speciesid.extend.contracts import BuildArgs
+from speciesid.extend.recipe import Recipe
 from speciesid.extend.registry import registry
+from speciesid.networks.attention import swap_attention
 from speciesid.networks.blueprint import Blueprint, plugin_of
 from speciesid.store import hub
-from speciesid.store.config import Architecture, PartConfig
+from speciesid.store.config import Architecture
 from speciesid.store.folder import NETWORK_PREFIX
 
 
 class Network(nn.Module):
-    """Takes N x height x width x 3 pixels from 0 to 255, and gives N x features."""
+    """Takes N x height x width x 3 pixels from 0 to 255, and gives N x `width` features."""
 
     mean: Tensor
     std: Tensor
 
-    def __init__(self, backbone: nn.Module, architecture: Architecture) -> None:
+    def __init__(
+        self, backbone: nn.Module, architecture: Architecture, dropout: tuple[float, ...]
+    ) -> None:
         super().__init__()
-        self.backbone = backbone
+        self.backbone = backbone.eval()
         self.normalize = architecture.head.normalize
+        self.max_learning_rate: float | None = None
+        self.annealed: list[tuple[Callable[[nn.Module, float], None], nn.Module]] = []
         for name in ("mean", "std"):
             values = torch.tensor(getattr(architecture.preprocessing, name)) * 255
             self.register_buffer(name, values.view(3, 1, 1), persistent=False)
+        size = architecture.preprocessing.size
+        with torch.no_grad():
+            shape = self.backbone_features(torch.zeros(1, size, size, 3)).shape
+        if len(shape) != 2:
+            raise ValueError(f"it gives {tuple(shape)}, not N x features")
+        self.width = shape[1]
+        self.hidden = nn.Sequential()
+        for width, rate in zip_longest(architecture.head.hidden, dropout):
+            if width:
+                layers = nn.Linear(self.width, width), nn.ReLU(), nn.BatchNorm1d(width)
+                self.hidden.extend(layers)
+                self.width = width
+            self.hidden.append(nn.Dropout(rate or 0))
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        images = (pixels.permute(0, 3, 1, 2).float() - self.mean) / self.std
-        features: Tensor = self.backbone(images).float()
+    def backbone_features(self, pixels: Tensor) -> Tensor:
+        features: Tensor = self.backbone(
+            (pixels.permute(0, 3, 1, 2).float() - self.mean) / self.std
+        )
+        return features
+
+    def head(self, features: Tensor) -> Tensor:
+        features = self.hidden(features).float()
         return nn.functional.normalize(features, dim=1) if self.normalize else features
 
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.head(self.backbone_features(pixels))
 
-def build_network(blueprint: Blueprint) -> Network:
-    """The network in evaluation mode. Its weights are random only if the blueprint names none."""
+    def anneal(self, done: float) -> None:
+        for anneal, block in self.annealed:
+            anneal(block, done)
+
+
+def build_network(
+    blueprint: Blueprint, recipe: Recipe | None = None, examples: Tensor | None = None
+) -> Network:
+    """The network in evaluation mode. Its weights are random only if the blueprint names none.
+
+    Training gives its recipe, and some photos on which new blocks can copy pretrained ones.
+    """
     architecture = blueprint.architecture
     config = architecture.backbone
     plugin_of(config)
@@ -52,10 +87,13 @@ def build_network(blueprint: Blueprint) -> Network:
             pooling=config.pooling,
             weights=load_file(hub.fetch(pretrained)[0]) if pretrained else None,
             options=config.options,
+            stochastic_depth=recipe.stochastic_depth if recipe else 0,
         )
-        network = Network(backbone.build(args), architecture)
+        network = Network(backbone.build(args), architecture, recipe.dropout if recipe else ())
+        network.max_learning_rate = backbone.max_learning_rate if pretrained else None
         if architecture.attention:
-            _swap_attention(network.backbone, config.name, architecture.attention)
+            show = None if examples is None or not pretrained else lambda: network.eval()(examples)
+            network.annealed = swap_attention(network.backbone, architecture, show)
         if blueprint.own_weights:
             network.load_state_dict(
                 {
@@ -64,8 +102,6 @@ def build_network(blueprint: Blueprint) -> Network:
                     if name.startswith(NETWORK_PREFIX)
                 }
             )
-        with torch.no_grad():
-            shape = network.eval()(torch.zeros(1, blueprint.size, blueprint.size, 3)).shape
     except SpeciesIdError:
         raise
     except Exception as error:  # A plugin's code, or weights that do not fit it.
@@ -73,32 +109,14 @@ def build_network(blueprint: Blueprint) -> Network:
             f"Cannot build the backbone {config.name!r} of plugin {config.plugin!r} "
             f"at {blueprint.size} px: {describe(error)}"
         ) from error
-    if len(shape) != 2:
-        raise ModelError(f"The backbone {config.name!r} gives {tuple(shape)}, not N x features.")
-    return network
+    return network.eval()
 
 
-def save_network(network: Network, architecture: Architecture, path: Path) -> Blueprint:
-    """Write the network's tensors under the names they have in a model folder."""
+def save_network(network: Network, architecture: Architecture, folder: Path) -> Blueprint:
+    """Write the network's tensors, under the names they have in a model, to a file in `folder`."""
     state = network.state_dict()
     contents = save({NETWORK_PREFIX + n: t.cpu().contiguous().clone() for n, t in state.items()})
+    digest = hashlib.sha256(contents).hexdigest()
+    path = folder / f"{digest}.safetensors"
     path.write_bytes(contents)
-    return Blueprint(architecture, path, hashlib.sha256(contents).hexdigest())
-
-
-def _swap_attention(backbone: nn.Module, backbone_name: str, config: PartConfig) -> None:
-    plugin_of(config)
-    attention = registry().attention.get(config.name)
-    blocks = [
-        (name, module)
-        for name, module in backbone.named_modules()
-        if isinstance(module, SqueezeExcite | SEModule | SqueezeExcitation)
-    ]
-    if not blocks:
-        raise ModelError(
-            f"Attention {config.name!r} replaces squeeze-excitation blocks, and "
-            f"{backbone_name!r} has none. Use an EfficientNet, or leave attention unset."
-        )
-    for name, block in blocks:
-        channels = next(block.parameters()).shape[1]
-        backbone.set_submodule(name, attention.build(channels, block, config.options))
+    return Blueprint(architecture, path, digest)

@@ -9,10 +9,17 @@ from speciesid.store.config import ModelConfig
 def model_card(config: ModelConfig) -> str:
     facts, backbone = config.training, config.architecture.backbone
     size = config.architecture.preprocessing.size
-    source = "random weights, never trained"
+    source = "random weights"
     if weights := backbone.weights:
-        source = f"weights from {_text(weights.repo)} at commit `{weights.revision}`"
+        source = f"the weights of {_text(weights.repo)} at commit `{weights.revision}`"
     network = f"A linear head on frozen {_text(backbone.name)} at {size} px, with {source}."
+    if history := facts.get("history"):
+        network = f"{_text(backbone.name)} at {size} px, trained for {len(history)} epochs"
+        network += f" from {source}."
+    if attention := config.architecture.attention:
+        network += f" Attention: {_text(attention.name)}."
+    if "held_out" not in facts:
+        network += " No photo could be held out, so its confidence is not calibrated."
     if glance := config.glance:
         network += (
             f" A first look at {glance.size} px answers when its probability is at least "
@@ -25,6 +32,7 @@ def model_card(config: ModelConfig) -> str:
     sections = [
         f"# A speciesid model of {len(config.taxa)} classes",
         network,
+        *map(_text, config.notes),
         "Use it with `speciesid predict PHOTO --model FOLDER`.",
         "## Data and terms",
         f"{facts['images']:,} training photos. {classes} `config.json` lists them.",
@@ -32,20 +40,22 @@ def model_card(config: ModelConfig) -> str:
         "The backbone's weights keep their own licence.",
         "## Accuracy",
         _accuracy_table(config),
+        *map(_text, facts.get("reasons", ())),
         f"Made by speciesid {facts['speciesid']} with the recipe {_text(facts['recipe']['name'])} "
         f"on {facts['engine']}. No test photo was used to fit or choose anything.",
         "## Limits",
         "The model always picks one of its classes, even for a photo of something else. "
-        "Accuracy is lower on photos unlike the training photos. Near-copies among the training "
-        "photos, such as bursts, flatter the cross-validated figure.",
+        "Accuracy is lower on photos unlike the training photos. The held-out figure is "
+        "flattered by the choices made on it, and by ungrouped photos of one individual.",
     ]
     return "\n\n".join(sections) + "\n"
 
 
 def _accuracy_table(config: ModelConfig) -> str:
     rows = ["| Measured by | Photos | Top-1 | Top-5 |", "|---|---|---|---|"]
-    for key, title in ("cross_validation", "Cross-validation"), ("test", "Test split"):
+    for key in ("held_out", "test"):
         if scores := config.training.get(key):
+            title = scores.get("method", "Test split")
             top5 = f"{scores['top5_accuracy']:.1%}" if "top5_accuracy" in scores else ""
             rows.append(f"| {title} | {scores['images']:,} | {scores['accuracy']:.1%} | {top5} |")
     return "\n".join(rows)

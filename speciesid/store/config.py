@@ -5,13 +5,11 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from speciesid.extend.contracts import HubFile, Pooling
+from speciesid.extend.contracts import HubFile
+from speciesid.extend.recipe import Count, Pooling, Positive, Size
 from speciesid.taxa.taxon import Taxon
 
 FORMAT_VERSION = 1
-
-Size = Annotated[int, Meta(ge=16, le=4096)]
-Positive = Annotated[float, Meta(gt=0)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +28,8 @@ class BackboneConfig(PartConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class HeadConfig:
+    hidden: tuple[Count, ...] = ()
+    """The widths of dense layers, each followed by ReLU and batch norm."""
     normalize: bool = True
     """Scale the features to unit length before the classifier."""
 
@@ -72,6 +72,8 @@ class ModelConfig:
     architecture: Architecture
     calibration: Calibration = Calibration()
     glance: Glance | None = None
+    notes: tuple[str, ...] = ()
+    """Stated with every result."""
     training: dict[str, Any] = field(default_factory=dict)
     """Facts for the reader. Prediction uses none of them."""
     taxa: Annotated[tuple[Taxon, ...], Meta(min_length=2)]

@@ -25,7 +25,9 @@ class NameIndex:
         self._by_label = {name_key(taxon.label): i for i, taxon in enumerate(taxa)}
         self._by_name: dict[str, set[int]] = defaultdict(set)
         for i, taxon in enumerate(taxa):
-            for name in filter(None, (taxon.label, taxon.scientific_name, taxon.common_name)):
+            for name in filter(
+                None, (taxon.label, taxon.scientific_name, taxon.common_name, taxon.current_name)
+            ):
                 self._by_name[_loose_key(name)].add(i)
 
     def find(self, name: str) -> list[int]:

@@ -17,10 +17,16 @@ class Taxon:
     genus: str | None = None
     family: str | None = None
     order: str | None = None
+    qualifier: str | None = None
+    """Follows the scientific name, such as "sensu lato"."""
+    current_name: str | None = None
+    """What the photographed population is called since a split."""
     basis: str | None = None
     """How the label was tied to the taxon, such as "model-labelled"."""
     note: str | None = None
 
     @property
     def name(self) -> str:
+        if self.scientific_name and self.qualifier:
+            return f"{self.scientific_name} {self.qualifier}"
         return self.scientific_name or self.common_name or self.label

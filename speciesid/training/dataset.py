@@ -1,6 +1,7 @@
-"""Labelled photos from a folder per class, with or without train, valid and test folders."""
+"""Labelled photos from folders, a zip of folders, or a CSV file."""
 
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
@@ -8,6 +9,8 @@ from typing import Literal, get_args
 from speciesid.errors import DataError, some
 from speciesid.images.find import SUFFIXES, PhotoFinder, is_hidden
 from speciesid.progress import say
+from speciesid.spreadsheet import read_rows
+from speciesid.store.archive import unpack
 from speciesid.taxa.names import name_key
 
 Split = Literal["train", "valid", "test"]
@@ -27,32 +30,82 @@ _SPLITS: dict[str, Split] = {
 class Sample:
     path: Path
     label: str
-    """One spelling a class: that of the first split to have it."""
     split: Split | None
-    """None in a data set without split folders."""
+    """None where the data does not say."""
+    group: str | None = None
+    """Shared by photos of one individual or one burst."""
 
 
-def read_dataset(root: Path) -> list[Sample]:
-    finder = PhotoFinder()
+def read_dataset(source: Path, scratch: Path) -> list[Sample]:
+    """The samples in split order, with one spelling a class: the first."""
+    if not source.is_file():
+        samples = list(_from_folders(source))
+    elif source.suffix.lower() == ".zip":
+        unpack(source, root := scratch / source.name)
+        samples = list(_from_folders(_below_wrappers(root)))
+    elif source.suffix.lower() in {".csv", ".tsv", ".txt"}:
+        samples = list(_from_table(source))
+    else:
+        raise DataError(f"{source} is not a folder, a .zip or a .csv file.")
+    if not samples:
+        raise DataError(
+            f"{source} has no labelled photos. Put each class's photos in a folder named after "
+            "it, such as DATA/Upupa epops/1.jpg, or list them in a CSV with path and label."
+        )
+    order = [None, *get_args(Split)]
+    samples.sort(key=lambda sample: order.index(sample.split))
     labels: dict[str, str] = {}
-    samples = []
+    return [
+        Sample(s.path, labels.setdefault(name_key(s.label), _tidy(s)), s.split, s.group)
+        for s in samples
+    ]
+
+
+def _tidy(sample: Sample) -> str:
+    try:
+        sample.label.encode()
+    except UnicodeEncodeError as error:
+        raise DataError(
+            f"The class folder of {sample.path} has no UTF-8 name. Rename it."
+        ) from error
+    return unicodedata.normalize("NFC", sample.label)
+
+
+def _from_table(table: Path) -> Iterator[Sample]:
+    columns = {name: name for name in ("path", "label", "split", "group")}
+    for where, row in read_rows(table, columns, ["path", "label"]):
+        for column in ("path", "label"):
+            if column not in row:
+                raise DataError(f"{where}: the {column} is empty. Fill it in or delete the row.")
+        split = _SPLITS.get(name_key(row.get("split", "")))
+        if "split" in row and not split:
+            raise DataError(f"{where}: the split {row['split']!r} is not train, valid or test.")
+        path = table.parent / row["path"].replace("\\", "/")
+        yield Sample(
+            path, " ".join(row["label"].split()), split, name_key(row.get("group", "")) or None
+        )
+
+
+def _from_folders(root: Path) -> Iterator[Sample]:
+    finder = PhotoFinder()
     for split, folder in _split_folders(root):
         for class_folder in _subfolders(folder):
             photos = list(finder.find(class_folder))
             if not photos:
                 say(f"Left out {class_folder}: it holds no photos.")
-                continue
-            label = labels.setdefault(name_key(class_folder.name), _label(class_folder))
-            samples += [Sample(photo, label, split) for photo in photos]
+            yield from (Sample(photo, class_folder.name, split) for photo in photos)
         if loose := sum(path.suffix.lower() in SUFFIXES for path in _visible(folder)):
             say(f"Left out {loose} photos that lie in {folder}, outside any class folder.")
     finder.report_skipped()
-    if not samples:
-        raise DataError(
-            f"{root} has no class folders with photos. Put each class's photos in a folder "
-            "named after it, such as DATA/Upupa epops/1.jpg or DATA/train/Upupa epops/1.jpg."
-        )
-    return samples
+
+
+def _below_wrappers(root: Path) -> Path:
+    """Zipping a folder puts everything inside one more."""
+    while len(inner := _subfolders(root)) == 1 and _subfolders(inner[0]):
+        if name_key(inner[0].name) in _SPLITS:
+            break
+        root = inner[0]
+    return root
 
 
 def _split_folders(root: Path) -> list[tuple[Split | None, Path]]:
@@ -67,15 +120,7 @@ def _split_folders(root: Path) -> list[tuple[Split | None, Path]]:
                 f"others ({some(others)}). Move the class folders into a folder named train."
             )
         say(f"Left out folders that are not train, valid or test: {some(others)}.")
-    return [(split, f) for split in get_args(Split) for f in named if splits[f] == split]
-
-
-def _label(folder: Path) -> str:
-    try:
-        folder.name.encode()
-    except UnicodeEncodeError as error:
-        raise DataError(f"The name of {folder} is not valid UTF-8. Rename the folder.") from error
-    return unicodedata.normalize("NFC", folder.name)
+    return [(splits[folder], folder) for folder in named]
 
 
 def _subfolders(folder: Path) -> list[Path]:
@@ -86,4 +131,4 @@ def _visible(folder: Path) -> list[Path]:
     try:
         return sorted(path for path in folder.iterdir() if not is_hidden(path.name))
     except OSError as error:
-        raise DataError(f"Cannot read the folder {folder}: {error.strerror}.") from error
+        raise DataError(f"Cannot read {folder}: {error.strerror}.") from error

@@ -1,27 +1,52 @@
-"""How often a model names labelled photos correctly."""
+"""How well a model names labelled photos."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from statistics import fmean
 from typing import Any
 
-from speciesid.errors import DataError, some
+import numpy as np
+
+from speciesid.errors import DataError, ImageError, some
 from speciesid.inference.identifier import Identifier
 from speciesid.progress import track
 from speciesid.taxa.names import NameIndex
 from speciesid.training.dataset import Sample
 
 
+@dataclass(frozen=True)
+class Scores:
+    precision: float
+    recall: float
+    f1: float
+    images: int
+
+
+@dataclass(frozen=True)
+class Confusion:
+    true: str
+    predicted: str
+    images: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Evaluation:
     accuracy: float
     """Top-1, from 0 to 1."""
+    accuracy_interval: tuple[float, float]
+    """Wilson's 95% interval."""
     top5_accuracy: float
+    loss: float
     images: int
     """The photos scored: those that are readable and of a class the model has."""
-    classes: int
+    macro: Scores
+    per_class: dict[str, Scores]
+    confusions: list[Confusion]
+    """Every kind of mistake, the most frequent first."""
     missing_classes: dict[str, int]
-    """The folders that match no class of the model, with their photo counts."""
+    """The labels that match no class of the model, with their photo counts."""
     unreadable: dict[str, str]
     """Paths, with the reason for each."""
 
@@ -31,37 +56,74 @@ class Evaluation:
 
 def evaluate_samples(identifier: Identifier, samples: Sequence[Sample]) -> Evaluation:
     index = NameIndex(identifier.taxa)
-    accepted = {
-        label: {identifier.taxa[i].label for i in index.find(label)}
-        for label in {sample.label for sample in samples}
-    }
+    accepted = {label: index.find(label) for label in sorted({s.label for s in samples})}
     known = [sample for sample in samples if accepted[sample.label]]
     missing = Counter(sample.label for sample in samples if not accepted[sample.label])
     if not known:
         raise DataError(
-            f"No folder ({some(missing)}) matches a label, scientific name or common name of "
-            f"the model ({some(taxon.label for taxon in identifier.taxa)})."
+            f"No label in the data ({some(missing)}) matches a label, scientific name or common "
+            f"name of the model ({some(taxon.label for taxon in identifier.taxa)})."
         )
-    predictions = identifier.predict_many([sample.path for sample in known], top_k=5)
-    unreadable = {}
-    scored: Counter[str] = Counter()
-    top1 = top5 = 0
-    for prediction, sample in zip(track(predictions, len(known), "Scoring"), known, strict=True):
-        if prediction.error:
-            unreadable[str(sample.path)] = prediction.error
+    # An answer is told in the data's words where the data has that class.
+    words = [taxon.label for taxon in identifier.taxa]
+    for label, classes in accepted.items():
+        for position in classes:
+            words[position] = label
+
+    results = identifier.probabilities([sample.path for sample in known])
+    unreadable, losses, top5 = {}, [], 0
+    pairs: Counter[tuple[str, str]] = Counter()
+    for (_, scores), sample in zip(track(results, len(known), "Scoring"), known, strict=True):
+        if isinstance(scores, ImageError):
+            unreadable[str(sample.path)] = str(scores)
             continue
-        hits = [each.label in accepted[sample.label] for each in prediction.candidates]
-        scored[sample.label] += 1
-        top1 += hits[0]
-        top5 += any(hits)
-    if not scored:
+        right, best = accepted[sample.label], np.argsort(-scores, kind="stable")[:5].tolist()
+        pairs[sample.label, sample.label if best[0] in right else words[best[0]]] += 1
+        top5 += not set(right).isdisjoint(best)
+        losses.append(-math.log(max(float(scores[right].sum()), 1e-12)))
+    if not pairs:
         reasons = some(f"{path}: {why}" for path, why in unreadable.items())
         raise DataError(f"None of the photos to score could be read ({reasons}).")
+
+    images, per_class = pairs.total(), _per_class(pairs)
+    accuracy = sum(pairs[label, label] for label in per_class) / images
+    means = (
+        fmean(getattr(s, key) for s in per_class.values()) for key in ("precision", "recall", "f1")
+    )
+    precision, recall, f1 = means
     return Evaluation(
-        accuracy=top1 / scored.total(),
-        top5_accuracy=top5 / scored.total(),
-        images=scored.total(),
-        classes=len(scored),
+        accuracy=accuracy,
+        accuracy_interval=wilson_interval(accuracy, images),
+        top5_accuracy=top5 / images,
+        loss=fmean(losses),
+        images=images,
+        macro=Scores(precision, recall, f1, images),
+        per_class=per_class,
+        confusions=[Confusion(a, b, count) for (a, b), count in pairs.most_common() if a != b],
         missing_classes=dict(missing),
         unreadable=unreadable,
     )
+
+
+def wilson_interval(share: float, count: int) -> tuple[float, float]:
+    pull = 1.959964**2 / count
+    reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    low, high = ((share + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
+    return max(0, low), min(1, high)
+
+
+def _per_class(pairs: Counter[tuple[str, str]]) -> dict[str, Scores]:
+    truths: Counter[str] = Counter()
+    answers: Counter[str] = Counter()
+    for (true, predicted), count in pairs.items():
+        truths[true] += count
+        answers[predicted] += count
+    return {
+        label: Scores(
+            precision=pairs[label, label] / max(1, answers[label]),
+            recall=pairs[label, label] / count,
+            f1=2 * pairs[label, label] / (count + answers[label]),
+            images=count,
+        )
+        for label, count in sorted(truths.items())
+    }

@@ -1,11 +1,11 @@
-"""Frozen features for photos, computed once for each content."""
+"""Vectors computed from photos, once for each content."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from speciesid.errors import ImageError
+from speciesid.errors import DataError, ImageError
 from speciesid.images.decode import PIPELINE_VERSION, Pixels
 from speciesid.inference.pipeline import process
 from speciesid.inference.scorer import Embedder
@@ -18,29 +18,51 @@ from speciesid.store.folder import Floats
 _PHOTOS_A_WRITE = 128
 
 
-def extract_features(
-    photos: Mapping[str, Path], embedders: Sequence[Embedder], unreadable: dict[Path, str]
+def cached_vectors(
+    photos: Mapping[str, Path],
+    key: object,
+    size: int,
+    batch_size: int,
+    run: Callable[[Pixels], Floats],
+    title: str,
+    failed: dict[str, str],
 ) -> dict[str, Floats]:
-    """For each readable photo's hash, one row an embedder. The first embedder is the largest."""
-    networks = [(each.blueprint.key(), each.engine.name) for each in embedders]
-    cache = FeatureCache(cache_key(PIPELINE_VERSION, networks))
-    features = cache.read(list(photos))
-    missing = [digest for digest in photos if digest not in features]
-    say(f"Features of {len(photos)} photos: {len(features)} cached, {len(missing)} to compute.")
-
-    def run(pixels: Pixels) -> Floats:
-        return np.stack([embedder.features(pixels) for embedder in embedders], axis=1)
-
-    size, batch_size = embedders[0].blueprint.size, embedders[0].engine.batch_size
+    """`run`'s flat vector for each photo's hash. Unreadable photos go in `failed` instead."""
+    cache = FeatureCache(cache_key(PIPELINE_VERSION, key))
+    vectors = cache.read(list(photos))
+    missing = [digest for digest in photos if digest not in vectors]
+    say(f"{title}: {len(vectors)} cached, {len(missing)} to compute.")
     results = process((photos[digest] for digest in missing), size, batch_size, run)
     fresh: dict[str, Floats] = {}
-    for (_, result), digest in zip(track(results, len(missing), "Features"), missing, strict=True):
+    for (_, result), digest in zip(track(results, len(missing), title), missing, strict=True):
         if isinstance(result, ImageError):
-            unreadable[photos[digest]] = str(result)
+            failed[digest] = str(result)
             continue
-        features[digest] = fresh[digest] = result
+        vectors[digest] = fresh[digest] = result
         if len(fresh) == _PHOTOS_A_WRITE:
             cache.write(fresh)
             fresh.clear()
     cache.write(fresh)
-    return {d: features[d].reshape(len(embedders), -1) for d in photos if d in features}
+    return vectors
+
+
+def extract_features(photos: Mapping[str, Path], embedders: Sequence[Embedder]) -> list[Floats]:
+    """A matrix for each embedder, of which the first is the largest."""
+
+    def run(pixels: Pixels) -> Floats:
+        return np.hstack([embedder.features(pixels) for embedder in embedders])
+
+    networks = [(each.blueprint.key(), each.engine.name) for each in embedders]
+    first = embedders[0]
+    title = f"Features from {first.blueprint.architecture.backbone.name}"
+    failed: dict[str, str] = {}
+    vectors = cached_vectors(
+        photos, networks, first.blueprint.size, first.engine.batch_size, run, title, failed
+    )
+    for digest, why in failed.items():
+        raise vanished(photos[digest], why)
+    return np.hsplit(np.stack([vectors[digest] for digest in photos]), len(embedders))
+
+
+def vanished(path: object, why: object) -> DataError:
+    return DataError(f"{path} could be read a moment ago, but not now ({why}). Run again.")

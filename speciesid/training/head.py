@@ -22,10 +22,8 @@ from speciesid.inference.prediction import probabilities
 from speciesid.progress import track
 from speciesid.store.config import Calibration
 from speciesid.store.folder import Floats, Linear
+from speciesid.training.folds import Labels
 
-Labels = NDArray[np.intp]
-
-FOLDS = 5
 # Pairs of shrinkage (1 means no whitening) and logistic regression's C.
 _SETTINGS = ((0.4, 100.0), (0.4, 5.0), (0.8, 100.0))
 # The share of held-out photos that the glance may get wrong where the full look is right.
@@ -56,9 +54,8 @@ class Calibrated(NamedTuple):
     """To add to the classifier's bias."""
 
 
-def fit_head(features: Floats, labels: Labels) -> FittedHead:
-    """`labels` run from 0 with none missing, and some class has two photos."""
-    folds = assign_folds(labels)
+def fit_head(features: Floats, labels: Labels, folds: Labels) -> FittedHead:
+    """`labels` run from 0 with none missing. A photo in fold -1 is never held out."""
     held = folds >= 0
     logits = np.zeros((len(_SETTINGS), len(labels), labels.max() + 1), np.float32)
     run = partial(_held_out_logits, features, labels, folds)
@@ -86,20 +83,13 @@ def fit_head(features: Floats, labels: Labels) -> FittedHead:
     )
 
 
-def assign_folds(labels: Labels) -> Labels:
-    """A fold for each photo, even within each class. A class's only photo is never held out."""
-    order = np.lexsort((np.random.default_rng(0).random(len(labels)), labels))
-    folds = np.empty_like(labels)
-    folds[order] = np.arange(len(labels)) % FOLDS
-    folds[np.bincount(labels)[labels] == 1] = -1
-    return folds
-
-
 def calibrate(logits: Floats, labels: Labels, rarity: Floats) -> Calibrated:
     """Fit a temperature, and a boost in proportion to `rarity`, to held-out logits.
 
     A class with many photos claims more ground than its due even when the classes are weighted.
     """
+    if not len(labels):
+        return Calibrated(0, Calibration(), np.zeros_like(rarity))
     weights = 1 / np.bincount(labels)[labels]
     # Laplace's rule: no errors in n photos is evidence of (n + 1) / (n + 2), not of certainty.
     doubt = 1 / (len(labels) + 2)

@@ -1,0 +1,89 @@
+"""Training several variants of a recipe on one split."""
+
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from speciesid.api import PathLike
+from speciesid.api.finetuning import Prepared, choose_recipe, make_model, prepare
+from speciesid.errors import DataError
+from speciesid.extend.recipe import Recipe
+from speciesid.extend.registry import registry
+from speciesid.inference.engine import check_device
+from speciesid.inference.identifier import Identifier
+from speciesid.networks.blueprint import Blueprint, architecture_for
+from speciesid.networks.network import build_network
+from speciesid.progress import say
+from speciesid.store.cache import cache_key
+from speciesid.store.folder import CONFIG, check_destination, read_model
+from speciesid.training.cost import Cost, measure_cost
+from speciesid.training.evaluation import Evaluation, evaluate_samples
+from speciesid.training.recipes import recipe_dict, with_settings
+
+_TEST_SHARE = 1 / 3
+
+
+@dataclass(frozen=True)
+class Comparison:
+    variant: str
+    test: Evaluation
+    cost: Cost
+    folder: Path | None
+    unreadable: dict[str, str]
+
+
+def compare(
+    data: PathLike,
+    variants: Mapping[str, Mapping[str, Any]],
+    *,
+    out: PathLike | None = None,
+    task: str | None = None,
+    recipe: Recipe | str | Path | None = None,
+    taxa: PathLike | None = None,
+    device: str = "auto",
+) -> Iterator[Comparison]:
+    """Train each named set of settings in turn. One already in `out` is only measured again."""
+    check_device(device)
+    known = registry().tasks.get(task) if task else None
+    recipes = {}
+    for name, settings in variants.items():
+        base = choose_recipe(settings.get("recipe", recipe), known)
+        recipes[name] = with_settings(base, {k: v for k, v in settings.items() if k != "recipe"})
+        # A variant that cannot be built should fail before the others have trained for hours.
+        build_network(Blueprint(architecture_for(recipes[name])), recipes[name])
+    with prepare(data, known, taxa) as prepared, tempfile.TemporaryDirectory() as spare:
+        prepared = _with_test_split(prepared)
+        checked = prepared.survey
+        split = list(checked.photos), checked.labels.tolist(), checked.groups.tolist()
+        for number, (name, variant) in enumerate(recipes.items(), 1):
+            say(f"Variant {number} of {len(recipes)}: {name}")
+            key = cache_key(
+                recipe_dict(variant), split, checked.given_valid.tolist(), prepared.taxa
+            )
+            folder = Path(out or spare).expanduser() / key[:12]
+            test = None
+            if not (folder / CONFIG).exists():
+                check_destination(folder, overwrite=False)
+                started = time.monotonic()
+                test = make_model(prepared, variant, [folder], None, device, False, started).test
+            model = read_model(folder)
+            yield Comparison(
+                name,
+                test or evaluate_samples(Identifier(model, device), checked.test),
+                measure_cost(model, device),
+                folder if out else None,
+                {str(path): why for path, why in checked.unreadable.items()},
+            )
+
+
+def _with_test_split(prepared: Prepared) -> Prepared:
+    if prepared.survey.test:
+        return prepared
+    checked = prepared.survey.with_test_share(_TEST_SHARE)
+    if not checked.test or not checked.can_hold_out:
+        raise DataError("Comparing needs test photos, and none can be held out. Add a test split.")
+    say(f"The data has no test split, so {len(checked.test)} photos are held out as one.")
+    return replace(prepared, survey=checked)

@@ -1,0 +1,166 @@
+"""From labelled photos to a model folder."""
+
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from speciesid.api import PathLike
+from speciesid.errors import DataError, ModelError, SpeciesIdError, some
+from speciesid.extend.contracts import DataFacts, Task
+from speciesid.extend.recipe import Recipe
+from speciesid.extend.registry import registry
+from speciesid.inference.engine import check_device
+from speciesid.inference.identifier import Identifier
+from speciesid.progress import is_main_process, say
+from speciesid.reports.card import model_card
+from speciesid.store.folder import check_destination, write_model
+from speciesid.store.installed import install_folder
+from speciesid.taxa.table import read_taxa, taxa_for
+from speciesid.taxa.taxon import Taxon
+from speciesid.training.dataset import Sample, read_dataset
+from speciesid.training.evaluation import Evaluation, evaluate_samples
+from speciesid.training.job import Job
+from speciesid.training.recipes import find_recipe, with_settings
+from speciesid.training.survey import Survey, survey
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingResult:
+    folder: Path
+    classes: int
+    images: int
+    held_out_accuracy: float | None
+    """Top-1 by cross-validation or on validation photos. None if no photo was held out."""
+    test: Evaluation | None
+    unreadable: dict[str, str]
+    """Paths, with the reason for each."""
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A data set that has been read, checked and named."""
+
+    survey: Survey
+    taxa: tuple[Taxon, ...]
+    notes: tuple[str, ...]
+    scratch: Path
+
+
+def finetune(
+    data: PathLike,
+    out: PathLike | None = None,
+    *,
+    install: str | None = None,
+    task: str | None = None,
+    recipe: Recipe | str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    taxa: PathLike | None = None,
+    credit: str | None = None,
+    device: str = "auto",
+    overwrite: bool = False,
+) -> TrainingResult:
+    """Learn the classes in `data`. The model goes to `out`, to the task `install`, or to both."""
+    started = time.monotonic()
+    check_device(device)
+    known = registry().tasks.get(task) if task else None
+    recipe = with_settings(choose_recipe(recipe, known), settings or {})
+    folders = [Path(out).expanduser()] if out else []
+    if install:
+        folders.append(install_folder(install))
+        taken = registry().tasks.items.get(install)
+        if taken and taken.model and not overwrite:
+            raise ModelError(
+                f"The task {install!r} already has a model. Choose another name, or pass "
+                "--overwrite to use yours in its place."
+            )
+    if not folders:
+        raise SpeciesIdError("Say where the model goes: --out DIR, --install NAME, or both.")
+    for folder in folders:
+        check_destination(folder, overwrite)
+    with prepare(data, known, taxa) as prepared:
+        return make_model(prepared, recipe, folders, credit, device, overwrite, started)
+
+
+def choose_recipe(recipe: Recipe | str | Path | None, task: Task | None) -> Recipe:
+    return find_recipe(recipe or (task.recipe if task else "auto"))
+
+
+@contextmanager
+def prepare(data: PathLike, task: Task | None, taxa: PathLike | None) -> Iterator[Prepared]:
+    given = read_taxa(Path(taxa).expanduser()) if taxa else []
+    table = read_taxa(task.taxa) if task and task.taxa else []
+    source = Path(data).expanduser()
+    with tempfile.TemporaryDirectory() as scratch:
+        samples = read_dataset(source, Path(scratch))
+        labels = sorted({sample.label for sample in samples})
+        names = {t.label: t.scientific_name for t in taxa_for(labels, given) if t.scientific_name}
+        facts = DataFacts()
+        if task and task.inspect:
+            facts = task.inspect(_counts(samples), names, source)
+        given += [Taxon(label, name) for label, name in facts.names.items() if label not in names]
+        checked = replace(survey(samples), can_hold_out=not facts.has_altered_copies)
+        named = taxa_for(checked.classes, given, table)
+        if (given or table) and (unnamed := [t.label for t in named if t == Taxon(t.label)]):
+            say(f"The taxon table has no row for {some(unnamed)}; these keep their label.")
+        for note in facts.notes:
+            say(f"Note: {note}")
+        yield Prepared(checked, tuple(named), facts.notes, Path(scratch))
+
+
+def make_model(
+    data: Prepared,
+    recipe: Recipe,
+    folders: list[Path],
+    credit: str | None,
+    device: str,
+    overwrite: bool,
+    started: float,
+) -> TrainingResult:
+    from speciesid.training.train import train  # scikit-learn and torch import slowly.
+
+    first = folders[0].resolve()
+    job = Job(
+        survey=data.survey,
+        taxa=data.taxa,
+        device=device,
+        scratch=data.scratch,
+        checkpoint=first.with_name(f"{first.name}.checkpoint"),
+        started=started,
+    )
+    model = train(job, recipe)
+    model = replace(model, config=replace(model.config, notes=data.notes))
+    facts, test = model.config.training, None
+    facts["credit"] = credit
+    if is_main_process():
+        if data.survey.test:
+            try:
+                test = evaluate_samples(Identifier(model, device), data.survey.test)
+                scores = test.to_dict()
+                facts["test"] = {k: scores[k] for k in ("accuracy", "top5_accuracy", "images")}
+            except DataError as error:  # A useless test split is no reason to lose the model.
+                say(f"The test split was not scored. {error}")
+        for folder in folders:
+            write_model(folder, model, model_card(model.config), overwrite)
+        if "steps" in facts:  # Otherwise any checkpoint there is another run's.
+            job.checkpoint.unlink(missing_ok=True)
+    return TrainingResult(
+        folder=folders[0],
+        classes=len(data.taxa),
+        images=facts["images"],
+        held_out_accuracy=facts.get("held_out", {}).get("accuracy"),
+        test=test,
+        unreadable={str(path): why for path, why in data.survey.unreadable.items()},
+    )
+
+
+def _counts(samples: list[Sample]) -> dict[str, dict[str, int]]:
+    splits = {sample.split or "train" for sample in samples}
+    return {
+        split: dict(Counter(s.label for s in samples if (s.split or "train") == split))
+        for split in splits
+    }

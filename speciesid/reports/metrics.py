@@ -1,0 +1,42 @@
+"""An evaluation in words and tables."""
+
+from speciesid.errors import some
+from speciesid.progress import printable
+from speciesid.reports.table import format_table
+from speciesid.training.evaluation import Evaluation, Scores
+
+_MOST_CLASSES, _MOST_PAIRS = 20, 10
+
+
+def accuracy_line(result: Evaluation) -> str:
+    low, high = result.accuracy_interval
+    text = (
+        f"top-1 {result.accuracy:.1%} (95% interval {low:.1%} to {high:.1%}), "
+        f"top-5 {result.top5_accuracy:.1%}, loss {result.loss:.3f}, "
+        f"on {result.images:,} photos of {len(result.per_class)} classes"
+    )
+    if missing := result.missing_classes:
+        text += (
+            f"\nNot scored: {sum(missing.values()):,} photos of {len(missing)} classes "
+            f"that the model lacks ({some(missing)})"
+        )
+    return printable(text)
+
+
+def score_cells(scores: Scores) -> list[str]:
+    return [f"{value:.3f}" for value in (scores.precision, scores.recall, scores.f1)]
+
+
+def full_report(result: Evaluation) -> str:
+    worst = sorted(result.per_class.items(), key=lambda item: item[1].f1)
+    rows = [
+        [label, *score_cells(scores), str(scores.images)]
+        for label, scores in (("Macro average", result.macro), *worst[:_MOST_CLASSES])
+    ]
+    table = format_table(["Class", "Precision", "Recall", "F1", "Photos"], rows)
+    if len(worst) > _MOST_CLASSES:
+        table += f"These are the {_MOST_CLASSES} classes with the lowest F1. --json has all.\n"
+    parts = [accuracy_line(result) + "\n", table]
+    if pairs := [[c.true, c.predicted, str(c.images)] for c in result.confusions[:_MOST_PAIRS]]:
+        parts.append(format_table(["Most confused", "Taken for", "Photos"], pairs))
+    return "\n".join(parts)

@@ -1,0 +1,50 @@
+"""CSV files as spreadsheets save them."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from speciesid.errors import DataError
+
+
+def read_rows(
+    path: Path, columns: Mapping[str, str], required: Sequence[str]
+) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each row's place, for messages, and its filled cells. The header may lie below a title.
+
+    `columns` maps the headings that are understood to the keys of the rows.
+    """
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise DataError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}.") from error
+    known = {_plain(heading): key for heading, key in columns.items()}
+    for delimiter in ",;\t":
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        try:
+            rows = [(f"{path}, line {reader.line_num}", [c.strip() for c in row]) for row in reader]
+        except csv.Error as error:
+            raise DataError(f"{path}, line {reader.line_num}: {error}.") from error
+        for start, (where, header) in enumerate(rows):
+            keys = [known.get(_plain(cell)) for cell in header]
+            if not set(required) <= set(keys):
+                continue
+            for key in filter(None, keys):
+                if keys.count(key) > 1:
+                    raise DataError(f"{where}: two columns could be the {key}. Rename one.")
+            for where, cells in rows[start + 1 :]:
+                if any(cells[len(keys) :]):
+                    raise DataError(f"{where}: more cells than the header has.")
+                row = {key: cell for key, cell in zip(keys, cells, strict=False) if key and cell}
+                if row and cells != header:
+                    yield where, row
+            return
+    raise DataError(f"{path} needs a header row with the columns {' and '.join(required)}.")
+
+
+def _plain(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.casefold())

@@ -1,0 +1,89 @@
+"""Downloading a task's photos, and unpacking zip files safely."""
+
+import hashlib
+import shutil
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
+
+from speciesid.errors import DataError, describe
+from speciesid.extend.contracts import Archive
+from speciesid.progress import track
+from speciesid.store.atomic import atomic_file
+from speciesid.store.cache import cache_folder, cache_key
+
+_MEGABYTE = 2**20
+# Photos hardly compress, so a zip that grows this much holds something else.
+_MOST_GROWTH = 100
+_MOST_FILES = 1_000_000
+
+
+def download(archive: Archive) -> Path:
+    """The cached copy of the archive. Nothing is kept unless its hash is right."""
+    path = cache_folder("archives") / f"{cache_key(archive.hash)}.zip"
+    if path.exists() and _hash_like(archive.hash, path) == archive.hash:
+        return path
+    with atomic_file(path) as file:
+        file.writelines(_chunks(archive))
+        file.flush()
+        if (found := _hash_like(archive.hash, Path(file.name))) != archive.hash:
+            raise DataError(f"{archive.url} has the hash {found}, not {archive.hash}.")
+    return path
+
+
+def _chunks(archive: Archive) -> Iterator[bytes]:
+    from http.client import HTTPException
+    from urllib.request import urlopen
+
+    try:
+        with urlopen(archive.url, timeout=30) as response:
+            total = -(-int(response.headers.get("Content-Length", 0)) // _MEGABYTE)
+            chunks = iter(lambda: response.read(_MEGABYTE), b"")
+            for count, chunk in enumerate(track(chunks, total, "Downloading (MB)"), 1):
+                if max(count, total) > archive.most_megabytes:
+                    raise DataError(f"{archive.url} is larger than {archive.most_megabytes} MB.")
+                yield chunk
+    except (OSError, HTTPException, ValueError) as error:
+        raise DataError(f"Cannot download {archive.url}: {describe(error)}.") from error
+
+
+def _hash_like(expected: str, path: Path) -> str:
+    kind = expected.partition(":")[0]
+    start = hashlib.sha1(b"blob %d\0" % path.stat().st_size) if kind == "git" else hashlib.sha256()
+    with path.open("rb") as file:
+        return f"{kind}:{hashlib.file_digest(file, lambda: start).hexdigest()}"
+
+
+def unpack(path: Path, folder: Path) -> None:
+    """Extract into `folder`. zipfile writes links as plain files, and no more than declared."""
+    try:
+        with _open(path) as archive:
+            members = archive.infolist()
+            size = sum(member.file_size for member in members)
+            if len(members) > _MOST_FILES or size > _MOST_GROWTH * path.stat().st_size + _MEGABYTE:
+                raise DataError(
+                    f"{path} unpacks to over {_MOST_FILES:,} files or {_MOST_GROWTH} times its "
+                    "size. If you trust it, unpack it yourself and pass the folder."
+                )
+            folder.mkdir()
+            if size > shutil.disk_usage(folder).free:
+                raise DataError(f"There is no room in {folder.parent} to unpack {path}.")
+            for member in members:
+                name = PureWindowsPath(member.filename)  # Reads both kinds of slash.
+                if name.anchor or ".." in name.parts:
+                    raise DataError(f"{path} has an entry outside its folder: {member.filename}.")
+                member.filename = member.filename.replace("\\", "/")
+                if not member.is_dir() and (folder / member.filename).exists():
+                    raise DataError(f"{path} has two entries named {member.filename}.")
+                archive.extract(member, folder)
+    except DataError:
+        raise
+    except Exception as error:  # zipfile passes on the errors of each decompressor.
+        raise DataError(f"Cannot unpack {path}: {describe(error)}.") from error
+
+
+def _open(path: Path) -> zipfile.ZipFile:
+    try:  # macOS writes UTF-8 names without marking them.
+        return zipfile.ZipFile(path, metadata_encoding="utf-8")
+    except UnicodeDecodeError:
+        return zipfile.ZipFile(path)

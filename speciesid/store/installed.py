@@ -1,0 +1,29 @@
+"""Models that `finetune --install` has made into tasks. Nothing remakes them: not a cache."""
+
+import os
+import re
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+from speciesid.errors import SpeciesIdError
+
+_NAME = re.compile(r"\w[\w-]{0,63}")
+
+
+def install_folder(name: str) -> Path:
+    if not _NAME.fullmatch(name):
+        raise SpeciesIdError(
+            f"A task's name has up to 64 letters, digits, _ or -, unlike {name!r}."
+        )
+    return _root() / name
+
+
+def installed_tasks() -> dict[str, Path]:
+    configs = sorted(_root().glob("*/config.json"))
+    return {path.parent.name: path.parent for path in configs if _NAME.fullmatch(path.parent.name)}
+
+
+def _root() -> Path:
+    home = os.environ.get("SPECIESID_HOME") or user_data_path("speciesid", appauthor=False)
+    return Path(home).expanduser() / "tasks"

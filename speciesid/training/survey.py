@@ -1,0 +1,167 @@
+"""A look at every photo before training: what is unreadable, repeated, or would leak."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from speciesid.errors import DataError, ImageError, some
+from speciesid.images.decode import open_file, reason
+from speciesid.inference.pipeline import map_ahead
+from speciesid.progress import say, track
+from speciesid.training import duplicates
+from speciesid.training.dataset import Sample
+from speciesid.training.features import cached_vectors
+from speciesid.training.folds import Labels, hold_out
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The photos to learn from, in order of content so that renaming files changes nothing."""
+
+    photos: dict[str, Path]
+    """By SHA-256."""
+    classes: list[str]
+    labels: Labels
+    groups: Labels
+    """Equal for near-duplicates and for photos of one declared group."""
+    given_valid: NDArray[np.bool_]
+    test: list[Sample]
+    unreadable: dict[Path, str]
+    can_hold_out: bool = True
+
+    def validation(self, share: float) -> NDArray[np.bool_]:
+        """The data's own validation photos, or else a share of all."""
+        if self.given_valid.any():
+            return self.given_valid
+        return hold_out(self.labels, self.groups, share if self.can_hold_out else 0)
+
+    def with_test_share(self, share: float) -> "Survey":
+        held = hold_out(self.labels, self.groups, share)
+        rows = list(zip(self.photos.items(), self.labels, held, strict=True))
+        return replace(
+            self,
+            photos=dict(photo for photo, _, out in rows if not out),
+            labels=self.labels[~held],
+            groups=self.groups[~held],
+            given_valid=self.given_valid[~held],
+            test=[Sample(path, self.classes[c], "test") for (_, path), c, out in rows if out],
+        )
+
+
+def survey(samples: Sequence[Sample]) -> Survey:
+    unreadable: dict[Path, str] = {}
+    copies = _by_content(samples, unreadable)
+    paths = {digest: same[0].path for digest, same in copies.items()}
+    failed: dict[str, str] = {}
+    small = cached_vectors(
+        paths, "thumbnail", duplicates.SIZE, 16, duplicates.thumbnails, "Checking", failed
+    )
+    unreadable |= {sample.path: why for d, why in failed.items() for sample in copies[d]}
+    digests = sorted(small)
+    pairs = duplicates.similar_pairs(np.stack([small[d] for d in digests])) if small else []
+    contents = [copies[digest] for digest in digests]
+
+    kept = _without_misleading_copies(contents, pairs)
+    counts = Counter(sample.label for sample in kept.values())
+    test = [sample for sample in samples if sample.split == "test"]
+    _report(samples, counts, test, unreadable)
+    classes = sorted(counts)
+    positions = {label: position for position, label in enumerate(classes)}
+    labels = np.array([positions[sample.label] for sample in kept.values()])
+    groups = _groups(contents, pairs)[list(kept)]
+    valid = np.array([sample.split == "valid" for sample in kept.values()])
+    # A validation photo is learnt from instead if it has kin in training, or its class needs it.
+    if moved := int((shared := valid & np.isin(groups, groups[~valid])).sum()):
+        say(f"Validation photos moved to training, to join their group or duplicate: {moved}.")
+    valid &= ~shared
+    valid &= ~np.isin(groups, groups[~np.isin(labels, labels[~valid])])
+    photos = {digests[i]: sample.path for i, sample in kept.items()}
+    return Survey(photos, classes, labels, groups, valid, test, unreadable)
+
+
+def _by_content(samples: Sequence[Sample], unreadable: dict[Path, str]) -> dict[str, list[Sample]]:
+    copies: dict[str, list[Sample]] = defaultdict(list)
+    digests = track(map_ahead(_digest, samples), len(samples), "Reading")
+    for digest, sample in zip(digests, samples, strict=True):
+        if isinstance(digest, str):
+            copies[digest].append(sample)
+        else:
+            unreadable[sample.path] = reason(digest)
+    return copies
+
+
+def _digest(sample: Sample) -> str | Exception:
+    try:
+        with open_file(sample.path) as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except (OSError, ValueError, ImageError) as error:
+        return error
+
+
+def _without_misleading_copies(
+    contents: list[list[Sample]], pairs: list[tuple[int, int]]
+) -> dict[int, Sample]:
+    tested = {i for i, same in enumerate(contents) if any(s.split == "test" for s in same)}
+    leaking = tested | {i for pair in pairs if tested.intersection(pair) for i in pair}
+    kept = {}
+    dropped: dict[str, list[Path]] = defaultdict(list)
+    for i, same in enumerate(contents):
+        training = [sample for sample in same if sample.split != "test"]
+        if i in leaking:
+            why = "copies or near-copies of test photos"
+        elif len({sample.label for sample in same}) > 1:
+            why = "photos filed under two classes"
+        else:
+            kept[i] = training.pop(0)
+            why = "repeated photos"
+        dropped[why] += [sample.path for sample in training]
+    for why, paths in dropped.items():
+        _list(f"Left out {why}", paths)
+    ends = [(contents[a][0], contents[b][0]) for a, b in pairs]
+    named = [(a, b, f"{a.path} ~ {b.path}") for a, b in ends]
+    _list("Near-duplicates under two labels", [text for a, b, text in named if a.label != b.label])
+    _list("Near-duplicates in two splits", [text for a, b, text in named if a.split != b.split])
+    return kept
+
+
+def _groups(contents: list[list[Sample]], pairs: list[tuple[int, int]]) -> Labels:
+    from scipy.cluster.hierarchy import DisjointSet
+
+    first: dict[str, int] = {}
+    declared = [(s.group, i) for i, same in enumerate(contents) for s in same if s.group]
+    sets = DisjointSet(range(len(contents)))
+    for a, b in pairs + [(first.setdefault(group, i), i) for group, i in declared]:
+        sets.merge(a, b)
+    return np.array([sets[i] for i in range(len(contents))])
+
+
+def _report(
+    samples: Sequence[Sample], counts: Counter[str], test: list[Sample], unreadable: dict[Path, str]
+) -> None:
+    _list("Unreadable", [f"{path} ({why})" for path, why in unreadable.items()])
+    tested = Counter(sample.label for sample in test)
+    say(f"{counts.total():,} photos of {len(counts)} classes to learn from, {len(test):,} to test.")
+    rarest = sorted(counts, key=lambda label: (counts[label], label))
+    for label in rarest[:20]:
+        say(f"  {counts[label]:5}  {label}" + (f" (+ {tested[label]} test)" if test else ""))
+    if rest := rarest[20:]:
+        say(f"  and {len(rest)} classes of {counts[rest[0]]} to {counts[rest[-1]]} photos")
+    learning = [sample for sample in samples if sample.split != "test"]
+    _list("Left out classes with no usable photo", {s.label for s in learning} - counts.keys())
+    shared = {s.group for s in learning if s.group} & {sample.group for sample in test}
+    _list("Groups that your split puts in both training and test, which flatters the score", shared)
+    if sum(count >= 2 for count in counts.values()) < 2:
+        raise DataError(
+            "Training needs at least two classes with two different, readable photos each, "
+            "outside any test split."
+        )
+
+
+def _list(title: str, items: Iterable[object]) -> None:
+    if names := sorted(map(str, items)):
+        say(f"{title} ({len(names)}): {some(names, 3)}.")
