@@ -1,0 +1,73 @@
+"""Made-up photos, and ways to run the product."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from http.server import ThreadingHTTPServer
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+ROOT = Path(__file__).parent.parent
+SAMPLE = ROOT / "samples/hoopoe-drawing.png"
+SITE = ROOT / "tests/site"
+COLOURS = {"red": (200, 40, 40), "green": (40, 200, 40), "blue": (40, 40, 200)}
+
+
+def patch(colour, seed, size=(48, 40)):
+    """A mottled patch of one colour. Each seed gives another pattern."""
+    noise = np.random.default_rng([seed, *colour]).normal(0, 25, (6, 6, 3))
+    coarse = Image.fromarray((noise + colour).clip(0, 255).astype(np.uint8))
+    return coarse.resize(size, Image.Resampling.BICUBIC)
+
+
+def write_class(folder, colour, seeds):
+    folder.mkdir(parents=True, exist_ok=True)
+    for seed in seeds:
+        patch(COLOURS.get(colour, colour), seed).save(folder / f"{seed}.png")
+
+
+def write_classes(root, seeds=range(6)):
+    for colour in COLOURS:
+        write_class(root / colour, colour, seeds)
+    return root
+
+
+def records(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def start(*args, **env):
+    """Python in a new process, with the tiny plugin installed. None unsets a variable."""
+    env = {**os.environ, "PYTHONPATH": SITE, **env}
+    return subprocess.Popen(
+        [sys.executable, *map(str, args)],
+        env={name: str(value) for name, value in env.items() if value is not None},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+    )
+
+
+def finish(process):
+    out, err = process.communicate(timeout=280)
+    return process.returncode, out, err
+
+
+def python(*args, **env):
+    return finish(start(*args, **env))
+
+
+@contextmanager
+def serving(handler):
+    """A loopback HTTP server. Gives its address."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

@@ -1,0 +1,124 @@
+import shutil
+import zipfile
+
+import pytest
+from PIL import Image, ImageEnhance, ImageOps
+
+from speciesid import DataError
+from speciesid.training.dataset import Sample, read_dataset
+from speciesid.training.survey import survey
+from support import SAMPLE, write_classes
+
+
+def summary(samples):
+    return sorted((s.label, s.path.name, s.path.read_bytes()) for s in samples)
+
+
+def test_a_zip_reads_as_its_folder_does(photos, tmp_path):
+    archive = shutil.make_archive(tmp_path / "photos", "zip", photos.parent, photos.name)
+    with zipfile.ZipFile(archive, "a") as file:
+        file.writestr("__MACOSX/photos/red/._0.png", "junk")
+    (scratch := tmp_path / "scratch").mkdir()
+    unpacked = read_dataset(tmp_path / archive, scratch)
+    assert summary(unpacked) == summary(read_dataset(photos, scratch))
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "message"),
+    [
+        ("../out.png", 9, "outside its folder"),
+        ("/out.png", 9, "outside its folder"),
+        ("a\\..\\..\\out.png", 9, "outside its folder"),
+        ("red/zeros.png", 30_000_000, "100 times"),
+    ],
+)
+def test_unsafe_zips_are_refused(name, size, message, tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr(name, bytes(size))
+    (scratch := tmp_path / "scratch").mkdir()
+    with pytest.raises(DataError, match=message):
+        read_dataset(tmp_path / "a.zip", scratch)
+    assert not list(tmp_path.rglob("*.png"))
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_a_csv_as_a_spreadsheet_saves_it(delimiter, tmp_path):
+    lines = [
+        "Survey 3",
+        "Label,Path,Notes,Split,Group",
+        "Tit,a\\1.jpg,x,,7",
+        "",
+        "TIT,2.jpg,,Test,",
+    ]
+    text = "\ufeff" + "\r\n".join(lines).replace(",", delimiter)
+    (tmp_path / "list.csv").write_bytes(text.encode())
+    assert read_dataset(tmp_path / "list.csv", tmp_path) == [
+        Sample(tmp_path / "a/1.jpg", "Tit", None, "7"),
+        Sample(tmp_path / "2.jpg", "Tit", "test"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"), [("a.jpg,,", "line 2: the label is empty"), ("a.jpg,x,dev", "split 'dev'")]
+)
+def test_bad_csv_rows(row, message, tmp_path):
+    (tmp_path / "list.csv").write_text(f"path,label,split\n{row}\n")
+    with pytest.raises(DataError, match=message):
+        read_dataset(tmp_path / "list.csv", tmp_path)
+
+
+def save_near_copies(folder):
+    image = Image.open(SAMPLE).convert("RGB")
+    image.resize((200, 200)).save(folder / "small.jpg", quality=50)
+    ImageOps.mirror(image).save(folder / "mirror.png")
+    ImageEnhance.Brightness(image.rotate(90)).enhance(0.9).save(folder / "turned.png")
+
+
+def test_near_copies_of_test_photos_are_dropped(tmp_path, capsys):
+    train = write_classes(tmp_path / "train")
+    (tmp_path / "test/red").mkdir(parents=True)
+    shutil.copy(SAMPLE, tmp_path / "test/red")
+    save_near_copies(train / "red")
+    assert len(survey(read_dataset(tmp_path, tmp_path)).photos) == 18
+    assert "near-copies of test photos (3)" in capsys.readouterr().err
+
+
+def test_near_copies_are_one_group_and_reported_across_labels(tmp_path, capsys):
+    write_classes(tmp_path)
+    save_near_copies(tmp_path / "red")
+    shutil.copy(SAMPLE, tmp_path / "blue")
+    checked = survey(read_dataset(tmp_path, tmp_path))
+    assert (len(checked.photos), len(set(checked.groups))) == (22, 19)
+    assert "Near-duplicates under two labels (3)" in capsys.readouterr().err
+
+
+def test_a_fixed_camera_does_not_make_duplicates(tmp_path):
+    for number in range(24):
+        frame = Image.open(SAMPLE).convert("RGB")
+        corner = 30 + 70 * (number % 6), 30 + 100 * (number // 6)
+        frame.paste((20, 20, 90), (*corner, corner[0] + 25, corner[1] + 25))
+        folder = tmp_path / ("train" if number % 3 else "test") / "ab"[number % 2]
+        folder.mkdir(parents=True, exist_ok=True)
+        frame.save(folder / f"{number}.jpg")
+    checked = survey(read_dataset(tmp_path, tmp_path))
+    assert len(checked.photos) == len(set(checked.groups)) == 16
+
+
+def test_declared_groups_never_straddle_a_split(photos):
+    samples = [
+        Sample(path, path.parent.name, None, f"{path.parent.name}{int(path.stem) // 2}")
+        for path in photos.glob("*/*.png")
+    ]
+    group = {sample.path: sample.group for sample in samples}
+    checked = survey(samples).with_test_share(1 / 3)
+    valid = checked.validation(0.5)
+    parts = [
+        {group[p] for p, v in zip(checked.photos.values(), valid, strict=True) if v == side}
+        for side in (True, False)
+    ] + [{group[sample.path] for sample in checked.test}]
+    assert [len(part) for part in parts] == [3, 3, 3] and len(set().union(*parts)) == 9
+
+
+def test_distinct_real_photos_are_not_called_duplicates(real_data, tmp_path):
+    checked = survey(read_dataset(real_data / "butterflies/train", tmp_path))
+    assert len(set(checked.groups)) >= 0.99 * 568

@@ -1,0 +1,126 @@
+import hashlib
+import json
+import shutil
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+
+import pytest
+
+from speciesid import ModelError, load
+from speciesid.store.folder import read_model, write_model
+from support import COLOURS, patch, python, records, serving
+
+RED = patch(COLOURS["red"], 99)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def edit_config(folder, change):
+    config = json.loads((folder / "config.json").read_text("utf-8"))
+    change(config)
+    (folder / "config.json").write_text(json.dumps(config))
+
+
+def flip_a_bit(folder):
+    data = bytearray((folder / "model.safetensors").read_bytes())
+    data[-9] ^= 1
+    (folder / "model.safetensors").write_bytes(data)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (shutil.rmtree, "no model folder"),
+        (flip_a_bit, "damaged.*hash.*download it again"),
+        (lambda f: (f / "model.safetensors").unlink(), "damaged.*model.safetensors"),
+        (lambda f: (f / "config.json").unlink(), "damaged.*config.json"),
+        (lambda f: (f / "config.json").write_text("{"), "damaged.*config.json"),
+        (lambda f: (f / "config.json").write_text("[]"), "damaged.*config.json"),
+        (lambda f: edit_config(f, lambda c: c.pop("format_version")), "not a speciesid model"),
+        (lambda f: edit_config(f, lambda c: c.update(format_version=99)), "format 99.*Upgrade"),
+        (lambda f: edit_config(f, lambda c: c["taxa"].pop()), "3 classes, but config.json lists 2"),
+        (
+            lambda f: edit_config(f, lambda c: c["architecture"]["backbone"].update(plugin="gone")),
+            "plugin 'gone', which is not installed",
+        ),
+    ],
+)
+def test_damage_is_explained(model_copy, damage, message):
+    damage(model_copy)
+    with pytest.raises(ModelError, match=message):
+        load(model_copy).predict(RED)
+
+
+def test_a_read_only_folder_works_and_is_left_alone(model_copy, tmp_path, monkeypatch):
+    monkeypatch.setenv("SPECIESID_CACHE", str(tmp_path / "empty"))
+    before = contents(model_copy)
+    for path in (*model_copy.iterdir(), model_copy):
+        path.chmod(0o555)
+    assert load(model_copy).predict(RED).name == "red"
+    assert contents(model_copy) == before
+    model_copy.chmod(0o755)
+
+
+@pytest.mark.parametrize("step", ["replace", "rename"])
+def test_an_interrupted_write_keeps_the_old_model(model, model_copy, monkeypatch, step):
+    before, real = contents(model_copy), getattr(Path, step)
+
+    def fail(path, target):
+        if path.name.endswith("partial"):
+            raise KeyboardInterrupt
+        return real(path, target)
+
+    monkeypatch.setattr(Path, step, fail)
+    with pytest.raises(KeyboardInterrupt):
+        write_model(model_copy, read_model(model), "new card", overwrite=True)
+    assert contents(model_copy) == before
+    assert list(model_copy.parent.iterdir()) == [model_copy]
+
+
+def test_nothing_is_overwritten_unasked(model, model_copy):
+    with pytest.raises(ModelError, match="--overwrite"):
+        write_model(model_copy, read_model(model), "new card")
+    write_model(model_copy, read_model(model), "new card", overwrite=True)
+    assert (model_copy / "README.md").read_text() == "new card"
+    (model_copy / "notes.txt").touch()
+    with pytest.raises(ModelError, match=r"notes\.txt"):
+        write_model(model_copy, read_model(model), "newer card", overwrite=True)
+
+
+def test_a_hub_model_is_downloaded_once(model, photos, tmp_path):
+    requests = []
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            requests.append(self.path)
+            if not self.path.startswith("/owner/colours/resolve/"):
+                self.send_error(403)
+                return b""
+            body = (model / self.path.rpartition("/")[2]).read_bytes()
+            self.send_response(200)
+            self.send_header("X-Repo-Commit", "a" * 40)
+            self.send_header("ETag", f'"{hashlib.sha256(body).hexdigest()}"')
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            return body
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+    with serving(Hub) as address:
+
+        def predict(reference):
+            command = ["predict", photos / "red/0.png", "--model", reference, "--format", "jsonl"]
+            env = {"HF_ENDPOINT": address, "HF_HOME": tmp_path, "HF_HUB_CACHE": tmp_path}
+            return python("-m", "speciesid", *command, **env, HF_HUB_OFFLINE=None, HF_TOKEN=None)
+
+        code, out, err = predict("hf:owner/colours")
+        assert code == 0 and records(out)[0]["name"] == "red" and "Downloading" in err
+        assert f"/owner/colours/resolve/{'a' * 40}/model.safetensors" in requests
+        requests.clear()
+        assert predict("hf:owner/colours")[1] == predict(f"hf:owner/colours@{'a' * 40}")[1] == out
+        assert not requests
+        code, _, err = predict("hf:owner/refused")
+        assert code == 2 and "answered 403" in err and "Traceback" not in err
