@@ -8,6 +8,9 @@ from pathlib import Path
 
 from speciesid.errors import DataError
 
+# R, pandas and Excel write these for a missing value.
+_EMPTY = {"", "NA", "NaN", "nan", "#N/A"}
+
 
 def read_rows(
     path: Path, columns: Mapping[str, str], required: Sequence[str]
@@ -39,7 +42,7 @@ def read_rows(
             for where, cells in rows[start + 1 :]:
                 if any(cells[len(keys) :]):
                     raise DataError(f"{where}: more cells than the header has.")
-                row = {key: cell for key, cell in zip(keys, cells, strict=False) if key and cell}
+                row = {key: cell for key, cell in zip(keys, cells, strict=False) if key and cell not in _EMPTY}
                 if row and cells != header:
                     yield where, row
             return

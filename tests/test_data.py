@@ -48,7 +48,7 @@ def test_a_csv_as_a_spreadsheet_saves_it(delimiter, tmp_path):
         "Label,Path,Notes,Split,Group",
         "Tit,a\\1.jpg,x,,7",
         "",
-        "TIT,2.jpg,,Test,",
+        "TIT,2.jpg,,Test,NA",
     ]
     text = "\ufeff" + "\r\n".join(lines).replace(",", delimiter)
     (tmp_path / "list.csv").write_bytes(text.encode())

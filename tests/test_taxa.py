@@ -17,6 +17,10 @@ def test_keys_ignore_case_spacing_and_unicode_form(name, form):
     assert name_key(retyped) == name_key(name) != name_key(name + "x")
 
 
+def test_keys_ignore_curled_apostrophes():
+    assert name_key("Abbott\N{RIGHT SINGLE QUOTATION MARK}s_Booby") == name_key("Abbott's Booby")
+
+
 def test_a_label_means_one_class_and_a_species_all_of_its_classes():
     index = NameIndex([Taxon(n, "Columba livia", "Rock Dove") for n in ("WILD", "JACOBIN")])
     assert index.find("jacobin") == [1]

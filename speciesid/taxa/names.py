@@ -7,15 +7,18 @@ from collections.abc import Sequence
 
 from speciesid.taxa.taxon import Taxon
 
+# What word processors and spreadsheets make of an apostrophe and a hyphen.
+_TYPED = str.maketrans("\u2018\u2019\u2010\u2013", "''--")
+
 
 def name_key(name: str) -> str:
-    """Equal for names that differ only in case, spacing (`_` is a space) or Unicode form."""
+    """Equal for names that differ only in case, spacing, Unicode form or typed punctuation."""
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", name).casefold())
-    return re.sub(r"[\s_]+", "", folded)
+    return re.sub(r"[\s_]+", "", folded.translate(_TYPED))
 
 
 def _loose_key(name: str) -> str:
-    return re.sub("[-'\N{RIGHT SINGLE QUOTATION MARK}]", "", name_key(name))
+    return re.sub("[-']", "", name_key(name))
 
 
 class NameIndex:

@@ -67,7 +67,8 @@ def training_hardware(device: str) -> Iterator[Hardware]:
 
 
 def _cpu_has_bf16() -> bool:
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    # The public get_capabilities() is recent, and this works in older versions too.
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 @contextmanager
