@@ -42,7 +42,11 @@ def read_rows(
             for where, cells in rows[start + 1 :]:
                 if any(cells[len(keys) :]):
                     raise DataError(f"{where}: more cells than the header has.")
-                row = {key: cell for key, cell in zip(keys, cells, strict=False) if key and cell not in _EMPTY}
+                row = {
+                    key: cell
+                    for key, cell in zip(keys, cells, strict=False)
+                    if key and cell not in _EMPTY
+                }
                 if row and cells != header:
                     yield where, row
             return

@@ -87,6 +87,8 @@ def test_output_is_not_overwritten_unasked(cli, model, photos, tmp_path):
     command = ("predict", photos / "red", "--model", model, "-o")
     assert cli(*command, out)[0] == 2 and out.read_text() == "mine"
     assert cli(*command, photos / "red/0.png", "--overwrite")[0] == 2
+    assert cli("predict", "typo", "--model", model, "-o", out, "--overwrite")[0] == 2
+    assert out.read_text() == "mine"
     assert cli(*command, out, "--overwrite")[0] == 0 and len(records(out.read_text())) == 6
 
 
@@ -101,6 +103,7 @@ def test_output_is_not_overwritten_unasked(cli, model, photos, tmp_path):
         ("--model hf:oops", "hf:owner/name"),
         ("--task birds --device gpu", "no device 'gpu'"),
         ("--task birds --device cuda:99", "no device 'cuda:99'"),
+        ("--task birds -o out.xlsx", "Name a .csv or .jsonl file"),
         ("--task birds -o nowhere/out.csv", "folder that exists"),
     ],
 )

@@ -79,6 +79,13 @@ def test_one_group_a_class_still_gives_a_model(photos, tmp_path):
     assert "not calibrated" in (result.folder / "README.md").read_text("utf-8")
 
 
+def test_a_frozen_recipe_refuses_new_attention_in_a_pretrained_backbone(cli, photos, tmp_path):
+    code, _, err = cli(
+        "finetune", photos, "--out", tmp_path, "--recipe", "quick", "--attention", "ca"
+    )
+    assert code == 2 and "Use --recipe finetune" in err
+
+
 def test_a_glance_is_trained_and_stored(photos, tmp_path):
     finetune(photos, tmp_path, recipe=Recipe(name="two", backbone="tiny", glance_size=16))
     assert json.loads((tmp_path / "config.json").read_bytes())["glance"]["size"] == 16

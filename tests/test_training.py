@@ -12,7 +12,8 @@ from speciesid.inference.engine import find_gpu
 from speciesid.networks.network import Network
 from speciesid.training import loop
 from speciesid.training.checkpoint import Checkpoint
-from speciesid.training.recipes import find_recipe
+from speciesid.training.hardware import Hardware
+from speciesid.training.recipes import find_recipe, recipe_toml
 from support import python, start, write_class, write_classes
 
 TUNE = find_recipe("tiny-tune")
@@ -59,7 +60,7 @@ def test_a_run_stopped_after_every_epoch_ends_with_the_same_weights(photos, tmp_
     for _ in range(6):
         with pytest.raises(KeyboardInterrupt):
             finetune(photos, tmp_path / "pieces", recipe=TWO_PHASES, device="cpu")
-    with pytest.raises(ModelError, match="other photos or settings"):
+    with pytest.raises(ModelError, match="differs in seed"):
         finetune(photos, tmp_path / "pieces", recipe=TWO_PHASES, settings={"seed": 1})
     finetune(photos, tmp_path / "pieces", recipe=TWO_PHASES, device="cpu")
     assert weights(tmp_path / "pieces") == weights(tmp_path / "whole")
@@ -121,11 +122,21 @@ def test_layers_that_do_not_exist_fail_before_training(photos, tmp_path):
 @pytest.mark.skipif(not torch.distributed.is_available(), reason="torch has no distributed support")
 def test_two_processes_under_torchrun(photos, tmp_path):
     launch = ("-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1")
-    command = ("-m", "speciesid", "finetune", photos, "--recipe", "tiny-tune", "--device", "cpu")
+    (recipe := tmp_path / "two.toml").write_text(recipe_toml(replace(TWO_PHASES, minutes=100)))
+    command = ("-m", "speciesid", "finetune", photos, "--recipe", recipe, "--device", "cpu")
+    command += ("--set", "phases.1.epochs=20", "--set", "phases.1.schedule=cosine")
     code, out, err = python(*launch, "--nproc-per-node", 2, *command, "--out", tmp_path / "m")
     assert code == 0, err
-    assert out.count("Saved") == err.count("Epoch 8 ") == 1
+    assert out.count("Saved") == err.count("Epoch 22 ") == 1
     assert evaluate(tmp_path / "m", photos).accuracy == 1
+
+
+@pytest.mark.parametrize("precision", [torch.bfloat16, torch.float16])
+def test_mixed_precision_on_the_cpu(photos, tmp_path, monkeypatch, precision):
+    monkeypatch.setattr(Hardware, "precision", precision)
+    settings = {"attention": "ca", "attention_options.ratio": 2, "hidden": [8], "epochs": 15}
+    finetune(photos, tmp_path, recipe=TUNE, settings=settings, device="cpu")
+    assert "16" in load(tmp_path).training["engine"] and evaluate(tmp_path, photos).accuracy == 1
 
 
 def test_a_spawned_process_can_train(photos, tmp_path):

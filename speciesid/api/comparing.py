@@ -9,7 +9,7 @@ from typing import Any
 
 from speciesid.api import PathLike
 from speciesid.api.finetuning import Prepared, choose_recipe, make_model, prepare
-from speciesid.errors import DataError
+from speciesid.errors import DataError, SpeciesIdError
 from speciesid.extend.recipe import Recipe
 from speciesid.extend.registry import registry
 from speciesid.inference.engine import check_device
@@ -47,6 +47,8 @@ def compare(
 ) -> Iterator[Comparison]:
     """Train each named set of settings in turn. One already in `out` is only measured again."""
     check_device(device)
+    if not isinstance(variants, Mapping):
+        raise SpeciesIdError('Give settings by variant name, such as {"short": {"epochs": 5}}.')
     known = registry().tasks.get(task) if task else None
     recipes = {}
     for name, settings in variants.items():

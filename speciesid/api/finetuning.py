@@ -36,6 +36,7 @@ class TrainingResult:
     images: int
     held_out_accuracy: float | None
     """Top-1 by cross-validation or on validation photos. None if no photo was held out."""
+    held_out_images: int
     test: Evaluation | None
     unreadable: dict[str, str]
     """Paths, with the reason for each."""
@@ -153,6 +154,7 @@ def make_model(
         classes=len(data.taxa),
         images=facts["images"],
         held_out_accuracy=facts.get("held_out", {}).get("accuracy"),
+        held_out_images=facts.get("held_out", {}).get("images", 0),
         test=test,
         unreadable={str(path): why for path, why in data.survey.unreadable.items()},
     )

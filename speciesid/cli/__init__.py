@@ -46,7 +46,7 @@ def _root(
 
 
 def main() -> None:
-    # Imports make many objects and little garbage. Collecting is a tenth of a one-photo command.
+    # Imports make many objects and little garbage. Collecting it slows a one-photo command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):

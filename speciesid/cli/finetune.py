@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -5,6 +6,8 @@ import typer
 
 from speciesid.cli import options
 from speciesid.progress import is_main_process, printable
+
+_ENOUGH_TO_JUDGE = 30
 
 
 def finetune(
@@ -59,9 +62,11 @@ def finetune(
         return
     print(f"Learnt {result.classes} classes from {result.images:,} photos.")
     if result.held_out_accuracy is not None:
-        print(f"Held-out training photos: top-1 {result.held_out_accuracy:.1%}")
+        count = result.held_out_images
+        caution = ", too few to judge by" if count < _ENOUGH_TO_JUDGE else ""
+        print(f"Held out: top-1 {result.held_out_accuracy:.1%} on {count:,} photos{caution}")
     if result.test:
         print(f"Test split: {accuracy_line(result.test)}")
-    use = f"--task {install}" if install else "--model and that folder"
+    use = f"--task {install}" if install else f"--model {shlex.quote(str(result.folder))}"
     print(printable(f"Saved in {result.folder}. Predict with {use}."))
     options.exit_if_unreadable(result.unreadable)

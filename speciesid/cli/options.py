@@ -64,6 +64,8 @@ def open_identifier(task: str | None, model: str | None, device: str) -> "Identi
     from speciesid.api.loading import is_task, load_model, load_task
 
     if task and not model:
+        if not is_task(task) and Path(task, "config.json").exists():
+            raise SpeciesIdError(f"{task!r} is a model folder, not a task. Give it to --model.")
         return load_task(task, device)
     if model and not task:
         if is_task(model) and not Path(model).exists():

@@ -48,7 +48,9 @@ def predict(
     if not photos:
         raise SpeciesIdError(f"There are no photos in {some(paths)}.")
     if output:
-        _check_output(output, overwrite)
+        _check_output(output, format, overwrite)
+        if output.exists() and not any(path.exists() for path in paths):
+            raise SpeciesIdError(f"There is no {some(paths)}, so {output} was left as it is.")
     identifier = open_identifier(task, model, device)
     suffix = output.suffix[1:].lower() if output else ""
     format = format or Format.__members__.get(suffix, Format.table)
@@ -60,12 +62,12 @@ def predict(
         predictions = identifier.predict_many(photos, top_k=top_k)
     # A model that cannot run fails here, before an existing output file is emptied.
     first = next(predictions)
-    failures = 0
+    failures: list[str] = []
 
     def counted() -> Iterator[Prediction]:
-        nonlocal failures
         for prediction in chain([first], predictions):
-            failures += prediction.status == "error"
+            if prediction.error:
+                failures.append(f"{prediction.path} ({prediction.error})")
             yield prediction
 
     # Records scrolling by are progress enough, and would tear a bar.
@@ -74,15 +76,17 @@ def predict(
     with _open(output, format) as out:
         WRITERS[format](results, out, top_k)
     if failures:
-        say(f"{failures} of {len(photos)} files could not be read.")
+        say(f"{len(failures)} of {len(photos)} files could not be read: {some(failures, 3)}.")
         raise typer.Exit(1)
 
 
-def _check_output(output: Path, overwrite: bool) -> None:
+def _check_output(output: Path, format: Format | None, overwrite: bool) -> None:
     from speciesid.images.find import SUFFIXES
 
     if output.suffix.lower() in SUFFIXES:
         raise SpeciesIdError(f"{output} is named like a photo. Results go in a text file.")
+    if not format and output.suffix.lower() in {".json", ".tsv", ".xls", ".xlsx"}:
+        raise SpeciesIdError(f"Cannot write {output.suffix} files. Name a .csv or .jsonl file.")
     if output.is_dir() or not output.parent.is_dir():
         raise SpeciesIdError(f"Cannot write to {output}: name a file in a folder that exists.")
     if output.is_file() and output.stat().st_size and not overwrite:

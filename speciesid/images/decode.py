@@ -64,7 +64,7 @@ def open_file(path: str | os.PathLike[str]) -> io.BufferedReader:
     """Open a photo. Pipes and devices are refused, since reading one may never end."""
     status = Path(path).stat()
     if stat.S_ISDIR(status.st_mode):
-        raise ImageError("this is a folder, or one that cannot be listed")
+        raise ImageError("a folder that cannot be listed, or that was given in place of a photo")
     if not stat.S_ISREG(status.st_mode):
         raise ImageError("not a regular file")
     if not status.st_size:

@@ -49,7 +49,7 @@ class PhotoFinder:
     def report_skipped(self) -> None:
         if self._skipped:
             kinds = some(f"{count} {suffix}" for suffix, count in self._skipped.most_common())
-            say(f"Skipped files that are not in a supported photo format: {kinds}.")
+            say(f"Skipped files in other formats: {kinds}. Convert any photos among them to JPEG.")
 
 
 def find_photos(paths: Iterable[Path]) -> list[Path]:

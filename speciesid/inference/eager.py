@@ -42,4 +42,6 @@ def torch_device(name: str) -> torch.device:
         present = kind == "cpu" or torch.backends.mps.is_available()
     if not present:
         raise SpeciesIdError(f"torch finds no device {name!r} here. Use --device cpu or auto.")
+    if name == "cuda":  # Each thread has its own current device, so the number is fixed here.
+        return torch.device(name, torch.cuda.current_device())
     return torch.device(name)

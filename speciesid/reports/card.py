@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from speciesid.store.config import ModelConfig
+from speciesid.store.config import Calibration, ModelConfig
 
 
 def model_card(config: ModelConfig) -> str:
@@ -18,8 +18,8 @@ def model_card(config: ModelConfig) -> str:
         network += f" from {source}."
     if attention := config.architecture.attention:
         network += f" Attention: {_text(attention.name)}."
-    if "held_out" not in facts:
-        network += " No photo could be held out, so its confidence is not calibrated."
+    if config.calibration == Calibration():
+        network += " Too few photos could be held out, so its confidence is not calibrated."
     if glance := config.glance:
         network += (
             f" A first look at {glance.size} px answers when its probability is at least "

@@ -53,7 +53,7 @@ def train_auto(job: Job, recipe: Recipe, hardware: "Hardware") -> Trained:
         if tuning.epochs < min(_LEAST_EPOCHS, sum(phase.epochs for phase in recipe.phases)):
             obstacle = f"the time limit allows only {tuning.epochs:.1f} epochs of fine-tuning"
     if obstacle:
-        note(f"Kept frozen {name}, the best candidate: {obstacle}.")
+        note(f"Kept frozen {name}, the candidate with the lowest log loss: {obstacle}.")
     else:
         tuned = tuning.train()
         shared = np.intersect1d(tuned.held_out, winner.held_out)

@@ -1,6 +1,6 @@
 """A run's state after its last whole epoch, in one safetensors file."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -8,7 +8,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from speciesid.errors import ModelError
+from speciesid.errors import ModelError, some
 from speciesid.extend.recipe import Recipe
 from speciesid.store.atomic import atomic_file
 from speciesid.training.schedule import Progress
@@ -28,7 +28,6 @@ class Checkpoint:
     def read(self) -> tuple[Progress, dict[str, Tensors]] | None:
         if not self.path.exists():
             return None
-        advice = "Run the command that made it, or delete it to start again."
         try:
             with safe_open(self.path, "pt") as file:
                 facts = file.metadata() or {}
@@ -39,9 +38,12 @@ class Checkpoint:
                 # Compared as recipes, so that a key added later with a default changes nothing.
                 recipe = msgspec.json.decode(facts["recipe"], type=Recipe)
                 recipe = replace(recipe, description=self.recipe.description)
-                if (facts["data"], recipe) != (self.data, self.recipe):
+                changed = [k for k, v in asdict(self.recipe).items() if asdict(recipe)[k] != v]
+                changed += ["photos or split"] if facts["data"] != self.data else []
+                if changed:
                     raise ModelError(
-                        f"{self.path} holds an unfinished run on other photos or settings. {advice}"
+                        f"{self.path} holds an unfinished run that differs in {some(changed)}. "
+                        "Run the command that made it, or delete it to start again."
                     )
                 groups: dict[str, Tensors] = {}
                 for key in file.keys():  # noqa: SIM118

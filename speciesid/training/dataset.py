@@ -95,7 +95,7 @@ def _from_folders(root: Path) -> Iterator[Sample]:
                 say(f"Left out {class_folder}: it holds no photos.")
             yield from (Sample(photo, class_folder.name, split) for photo in photos)
         if loose := sum(path.suffix.lower() in SUFFIXES for path in _visible(folder)):
-            say(f"Left out {loose} photos that lie in {folder}, outside any class folder.")
+            say(f"Left out photos that lie in {folder}, outside any class folder: {loose}.")
     finder.report_skipped()
 
 

@@ -1,5 +1,6 @@
 """Training a linear head on a frozen backbone."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -69,10 +70,6 @@ def _frozen_blueprint(job: Job, recipe: Recipe) -> Blueprint:
     architecture = architecture_for(recipe)
     if architecture.backbone.weights and not architecture.attention:
         return Blueprint(architecture)
-    say(
-        "The backbone stays frozen, so any part of it that was not pretrained stays random and "
-        "costs accuracy. `--recipe finetune` trains all of it."
-    )
     import torch
 
     from speciesid.networks.network import build_network, save_network
@@ -81,4 +78,13 @@ def _frozen_blueprint(job: Job, recipe: Recipe) -> Blueprint:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(recipe.seed)
         network = build_network(Blueprint(architecture))
+        if architecture.backbone.weights:
+            plain = Blueprint(replace(architecture, attention=None))
+            if network.state_dict().keys() == build_network(plain).state_dict().keys():
+                return plain
+            raise SpeciesIdError(
+                f"Attention {recipe.attention!r} changes the pretrained network, which must then "
+                f"be trained, and {recipe.name!r} keeps it frozen. Use --recipe finetune."
+            )
+    say("Frozen random weights give poor accuracy. `--recipe finetune` would train them.")
     return save_network(network, architecture, job.scratch)

@@ -89,7 +89,13 @@ def _set(values: Any, path: str, value: Any) -> None:
 
 def _checked(values: dict[str, Any]) -> Recipe:
     _check_keys(values, _RECIPE_KEYS, _PHASE_KEYS)
-    _check_keys(values.get("augmentations"), list(get_args(Augmentation)))
+    augmentations, known = values.get("augmentations"), get_args(Augmentation)
+    for name in augmentations if isinstance(augmentations, dict) else ():
+        if name not in known:
+            raise SpeciesIdError(
+                f"There is no augmentation {name!r}.{did_you_mean(str(name), known)}"
+                f" There are: {', '.join(known)}."
+            )
     try:
         recipe = msgspec.convert(values, Recipe)
     except msgspec.ValidationError as error:

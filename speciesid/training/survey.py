@@ -153,6 +153,7 @@ def _report(
         say(f"  and {len(rest)} classes of {counts[rest[0]]} to {counts[rest[-1]]} photos")
     learning = [sample for sample in samples if sample.split != "test"]
     _list("Left out classes with no usable photo", {s.label for s in learning} - counts.keys())
+    _list("Classes with one photo, which cannot be checked", (c for c in counts if counts[c] == 1))
     shared = {s.group for s in learning if s.group} & {sample.group for sample in test}
     _list("Groups that your split puts in both training and test, which flatters the score", shared)
     if sum(count >= 2 for count in counts.values()) < 2:

@@ -15,7 +15,7 @@ from speciesid.networks.blueprint import Blueprint, architecture_for
 from speciesid.networks.network import build_network, save_network
 from speciesid.progress import say, track
 from speciesid.store.cache import cache_key
-from speciesid.store.config import ModelConfig
+from speciesid.store.config import Calibration, ModelConfig
 from speciesid.store.folder import Linear, Model
 from speciesid.training.checkpoint import Checkpoint
 from speciesid.training.features import vanished
@@ -29,6 +29,7 @@ from speciesid.training.trainee import Trainee
 
 # Kept back from a time limit: compiling the model, and then each test photo.
 _CLOSING_SECONDS, _SECONDS_A_TEST_PHOTO = 12, 0.02
+_ENOUGH_TO_CALIBRATE = 20
 
 
 class Tuning:
@@ -65,11 +66,11 @@ class Tuning:
             say(f"Resuming after epoch {len(progress.history)} from {self._checkpoint.path}.")
         say(
             f"Training {self._recipe.backbone} on {len(examples.train):,} photos for up to "
-            f"{self.epochs:.1f} epochs ({hardware.name}); {len(examples.valid):,} validate. "
-            "If this stops, the same command resumes it."
+            f"{round(self.epochs, 1):g} epochs ({hardware.name}); "
+            f"{len(examples.valid):,} validate. If this stops, the same command resumes it."
         )
-        if not len(examples.valid):
-            say("With no validation photos, the last epoch is kept and is not calibrated.")
+        if len(examples.valid) < _ENOUGH_TO_CALIBRATE:
+            say("That is too few validation photos to calibrate the model's confidence.")
         run = Run(self._trainee, examples, self._recipe, hardware, self._checkpoint)
         stepper = run.train(progress, self._saved)
 
@@ -78,7 +79,9 @@ class Tuning:
         if len(examples.valid):
             logits = stepper.validation_logits().numpy()
         truth = examples.labels[examples.valid]
-        calibration = calibrate(logits, truth, np.zeros(classes, np.float32)).calibration
+        calibration = Calibration()
+        if len(truth) >= _ENOUGH_TO_CALIBRATE:
+            calibration = calibrate(logits, truth, np.zeros(classes, np.float32)).calibration
         blueprint = save_network(self._trainee.network, self._architecture, self._job.scratch)
         training: dict[str, Any] = {
             "engine": hardware.name,
