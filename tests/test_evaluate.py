@@ -9,7 +9,7 @@ from PIL import Image
 from scipy.stats import binomtest
 from sklearn import metrics
 
-from speciesid import Taxon, finetune
+from speciesid import Taxon, evaluate, finetune
 from speciesid.reports.plots import confusion_figure
 from speciesid.training.dataset import Sample
 from speciesid.training.evaluation import evaluate_samples
@@ -46,6 +46,12 @@ def test_a_large_confusion_matrix_names_the_confused_classes():
     figure = confusion_figure(scored(range(525), np.eye(525)[answers]))
     names = [label.get_text() for label in figure.axes[1].get_yticklabels()]
     assert names[:2] == ["class $500", "class $077"] and len(names) == 40
+
+
+def test_rows_with_no_split_count_as_training(model, photos, tmp_path):
+    rows = f"path,label,split\n{photos}/red/0.png,red,\n{photos}/red/1.png,red,train\n"
+    (tmp_path / "list.csv").write_text(rows)
+    assert evaluate(model, tmp_path / "list.csv").images == 2
 
 
 def test_the_report_and_pictures(cli, photos, tmp_path):

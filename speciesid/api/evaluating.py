@@ -22,7 +22,8 @@ def evaluate(
         samples = read_dataset(Path(data).expanduser(), Path(scratch))
         if split := samples[-1].split:
             say(f"Scoring the {split} split.")
-        result = evaluate_samples(identifier, [s for s in samples if s.split == split])
+        chosen = [s for s in samples if (s.split or "train") == (split or "train")]
+        result = evaluate_samples(identifier, chosen)
     if plots:
         from speciesid.reports.plots import write_plots
 
