@@ -38,10 +38,8 @@ class Prediction:
 
     def to_dict(self) -> dict[str, Any]:
         """The JSONL record."""
-        return asdict(self) | {
-            "candidates": [asdict(each) for each in self.candidates],
-            "notes": list(self.notes),
-        }
+        record = asdict(self)
+        return record | {key: list(record[key]) for key in ("candidates", "notes")}
 
 
 def probabilities(logits: Floats, calibration: Calibration) -> Floats:

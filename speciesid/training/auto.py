@@ -27,8 +27,8 @@ def train_auto(job: Job, recipe: Recipe, hardware: "Hardware") -> Trained:
         reasons.append(reason)
 
     labels = job.survey.labels
-    everything = np.arange(len(labels))
     frozen: dict[str, Trained] = {}
+    losses: dict[str, float] = {}
     for name in recipe.candidates:
         late = bool(recipe.minutes and time.monotonic() - job.started > 30 * recipe.minutes)
         skip = hardware.agree(late and not job.checkpoint.exists())
@@ -40,9 +40,9 @@ def train_auto(job: Job, recipe: Recipe, hardware: "Hardware") -> Trained:
             note(f"Kept frozen {name}: no held-out photos could show anything to be better.")
             frozen[name].model.config.training["reasons"] = reasons
             return frozen[name]
-        loss, accuracy = frozen[name].judged_on(everything, labels)
-        note(f"Frozen {name} cross-validates at {accuracy:.1%} (log loss {loss:.3f}).")
-    name = hardware.agree(min(frozen, key=lambda n: frozen[n].judged_on(everything, labels)[0]))
+        losses[name], accuracy = frozen[name].judged_on(frozen[name].held_out, labels)
+        note(f"Frozen {name} cross-validates at {accuracy:.1%} (log loss {losses[name]:.3f}).")
+    name = hardware.agree(min(frozen, key=losses.__getitem__))
     winner = frozen[name]
 
     obstacle = hardware.agree(_obstacle(job, recipe, winner))
