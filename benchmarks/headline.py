@@ -34,7 +34,7 @@ def top1(answers):
 def main(data, scratch):
     os.environ["SPECIESID_CACHE"] = str(scratch / "cache")
     model = read_model(registry().tasks.get("birds").model)
-    head = {k: torch.tensor(v) for k, v in model.classifier.tensors("classifier").items()}
+    head = {k: torch.tensor(v).float() for k, v in model.classifier.tensors("classifier").items()}
     weights = scratch / "stock.safetensors"
     save_file(build_network(Blueprint.of(model)).backbone.state_dict() | head, weights)
     stock = (PYTHON, Path(__file__).with_name("stock_timm.py"), weights)
@@ -49,7 +49,7 @@ def main(data, scratch):
         run(SPECIESID, "--help", repeats=5)[0],
         run(PYTHON, "-c", "import torch, timm", repeats=3)[0],
     )
-    for title, photo in ("One bird photo", crop), ("One 16 MP photo, both looks", large):
+    for title, photo in ("One bird photo", crop), ("One 16 MP photo that takes every look", large):
         compare(title, run(*ours, photo, repeats=5)[0], run(*stock, photo, repeats=3)[0])
 
     field = data / "field/listed"
@@ -65,12 +65,8 @@ def main(data, scratch):
         top1((path, labels[int(position)]) for path, position in pairs),
         "",
     )
-    for title, folder, device in (
-        ("Top-1 on them, `--device torch-cpu`", test, "torch-cpu"),
-        ("Top-1 on the field photos", field, "auto"),
-    ):
-        result = speciesid.evaluate(speciesid.load("birds", device=device), folder)
-        row(title, f"{result.accuracy:.2%}", "", "")
+    result = speciesid.evaluate(speciesid.load("birds", device="torch-cpu"), test)
+    row("Top-1 on them, `--device torch-cpu`", f"{result.accuracy:.2%}", "", "")
 
     birds = speciesid.load("birds")
     photos = sorted(test.rglob("*.jpg"))[::5]

@@ -10,6 +10,7 @@ import timm
 import torch
 from PIL import Image
 from safetensors.torch import load_file
+from torch.nn.functional import linear, normalize
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
@@ -34,15 +35,16 @@ class Photos(Dataset):
 
 def main(weights, target):
     state = load_file(weights)
-    head = state.pop("classifier.weight"), state.pop("classifier.bias")
+    head = {k.split(".")[1]: state.pop(k) for k in list(state) if k.startswith("classifier.")}
     model = timm.create_model("vit_small_patch14_dinov2", img_size=224, num_classes=0).eval()
     model.load_state_dict(state)
     paths = sorted(target.rglob("*.jpg")) if target.is_dir() else [target]
     loader = DataLoader(Photos(paths), batch_size=32, num_workers=2 if target.is_dir() else 0)
     with torch.inference_mode():
         for images, names in loader:
-            features = torch.nn.functional.normalize(model(images))
-            best = torch.nn.functional.linear(features, *head).argmax(1)
+            features = normalize(model(images)) - head["mean"]
+            features += (features @ head["axes"].T * (head["gains"] - 1)) @ head["axes"]
+            best = linear(normalize(features), head["weight"], head["bias"]).argmax(1)
             for name, position in zip(names, best.tolist(), strict=True):
                 print(name, position, sep="\t")
 

@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each library reads its switch once, at import, so they are set before anything imports one.
 os.environ.update(
@@ -27,13 +27,17 @@ if TYPE_CHECKING:
     from speciesid.extend.contracts import BuildArgs as BuildArgs
     from speciesid.extend.contracts import DataFacts as DataFacts
     from speciesid.extend.contracts import HubFile as HubFile
+    from speciesid.extend.contracts import Measurement as Measurement
     from speciesid.extend.contracts import Task as Task
     from speciesid.extend.hooks import hookimpl as hookimpl
     from speciesid.extend.recipe import Phase as Phase
     from speciesid.extend.recipe import Recipe as Recipe
+    from speciesid.inference.explanation import Explanation as Explanation
     from speciesid.inference.identifier import Identifier as Identifier
+    from speciesid.inference.prediction import Answer as Answer
     from speciesid.inference.prediction import Candidate as Candidate
     from speciesid.inference.prediction import Prediction as Prediction
+    from speciesid.taxa.checklist import Checklist as Checklist
     from speciesid.taxa.taxon import Taxon as Taxon
     from speciesid.training.evaluation import Evaluation as Evaluation
 
@@ -50,12 +54,15 @@ _NAMES = {
         "BuildArgs",
         "DataFacts",
         "HubFile",
+        "Measurement",
         "Task",
     ),
     "extend.hooks": ("hookimpl",),
     "extend.recipe": ("Phase", "Recipe"),
     "inference.identifier": ("Identifier",),
-    "inference.prediction": ("Candidate", "Prediction"),
+    "inference.prediction": ("Answer", "Candidate", "Prediction"),
+    "inference.explanation": ("Explanation",),
+    "taxa.checklist": ("Checklist",),
     "taxa.taxon": ("Taxon",),
     "training.evaluation": ("Evaluation",),
 }

@@ -9,31 +9,36 @@ from pathlib import Path
 from speciesid.errors import DataError
 
 # R, pandas and Excel write these for a missing value.
-_EMPTY = {"", "NA", "NaN", "nan", "#N/A"}
+EMPTY = {"", "NA", "NaN", "nan", "#N/A"}
 
 
-def read_rows(
-    path: Path, columns: Mapping[str, str], required: Sequence[str]
-) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each row's place, for messages, and its filled cells. The header may lie below a title.
-
-    `columns` maps the headings that are understood to the keys of the rows.
-    """
+def read_cells(path: Path) -> Iterator[list[tuple[str, list[str]]]]:
+    """Each row's place, for messages, and its cells: once for each delimiter that is in use."""
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise DataError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from error
-    known = {_plain(heading): key for heading, key in columns.items()}
     for delimiter in ",;\t":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:
-            rows = [(f"{path}, line {reader.line_num}", [c.strip() for c in row]) for row in reader]
+            yield [(f"{path}, line {reader.line_num}", [c.strip() for c in row]) for row in reader]
         except csv.Error as error:
             raise DataError(f"{path}, line {reader.line_num}: {error}.") from error
+
+
+def read_rows(
+    path: Path, columns: Mapping[str, str], required: Sequence[str]
+) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each row's place and its filled cells. The header may lie below a title.
+
+    `columns` maps the headings that are understood to the keys of the rows.
+    """
+    known = {plain_heading(heading): key for heading, key in columns.items()}
+    for rows in read_cells(path):
         for start, (where, header) in enumerate(rows):
-            keys = [known.get(_plain(cell)) for cell in header]
+            keys = [known.get(plain_heading(cell)) for cell in header]
             if not set(required) <= set(keys):
                 continue
             for key in filter(None, keys):
@@ -45,7 +50,7 @@ def read_rows(
                 row = {
                     key: cell
                     for key, cell in zip(keys, cells, strict=False)
-                    if key and cell not in _EMPTY
+                    if key and cell not in EMPTY
                 }
                 if row and cells != header:
                     yield where, row
@@ -53,5 +58,5 @@ def read_rows(
     raise DataError(f"{path} needs a header row with the columns {' and '.join(required)}.")
 
 
-def _plain(heading: str) -> str:
+def plain_heading(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading.casefold())

@@ -123,6 +123,8 @@ def test_the_real_recipes_train_and_compile(cli, tmp_path, recipe):
     assert (
         cli("finetune", tmp_path / "own", "--task", "bats", "--install", "bats", *options)[0] == 0
     )
-    compiled, eager = (load("bats", device=d).predict(SAMPLE) for d in ("cpu", "torch-cpu"))
+    compiled, eager = (
+        load("bats", device=d).predict(SAMPLE, threshold=0) for d in ("cpu", "torch-cpu")
+    )
     assert compiled.confidence == pytest.approx(eager.confidence, abs=0.05)
     assert compiled.name in COLOURS and not compiled.notes

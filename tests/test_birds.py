@@ -53,3 +53,9 @@ def test_every_name_is_accepted_by_avilist(birds, real_data):
 def test_accuracy_on_the_test_split(birds, real_data):
     result = evaluate(birds, real_data / "birds525/test")
     assert result.images == 1575 and result.accuracy >= 0.97
+    assert result.answers.named >= 0.93 and result.calibration_error <= 0.02
+
+
+def test_other_animals_get_no_name(birds, real_data):
+    photos = [real_data / "bats/portraits", real_data / "monkeys"]
+    assert {p.status for p in birds.predict_many(photos)} == {"unknown"}

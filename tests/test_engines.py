@@ -24,27 +24,28 @@ PIXELS = np.stack(
 
 @pytest.fixture(scope="module")
 def reference():
-    return engine.open_engine(BIRDS, "torch-cpu").embed(PIXELS)
+    return engine.open_engine(BIRDS, "torch-cpu").embed(PIXELS).features
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda", "mps"])
 def test_every_device_gives_the_features_of_torch_fp32(device, reference):
     if device not in ("cpu", engine.find_gpu()):
         pytest.skip(f"no {device} device")
-    features = engine.open_engine(BIRDS, device).embed(PIXELS)
+    features = engine.open_engine(BIRDS, device).embed(PIXELS).features
     # 8-bit rounding errors add up over identical patches, as in the last, mostly blank picture.
     assert ((features * reference).sum(axis=1) > [0.98, 0.98, 0.95]).all()
 
 
-def test_blank_frames_give_numbers(birds):
-    for shade in (0, 255):
-        assert 0 < birds.predict(np.full((9, 9), shade, np.uint8)).confidence < 1
+def test_blank_frames_and_noise_are_unknown(birds):
+    noise = np.random.default_rng(0).integers(0, 256, (224, 224, 3), np.uint8)
+    for p in birds.predict_many([np.zeros((9, 9)), np.ones((9, 9)), noise]):
+        assert p.status == "unknown" and 0 < p.candidates[0].probability < 1
 
 
 def test_half_precision_path_on_the_cpu(reference):
     half = TorchEngine(BIRDS, "cpu")
     half._half = True
-    assert (half.embed(PIXELS[:1]) * reference[:1]).sum() > 0.999
+    assert (half.embed(PIXELS[:1]).features * reference[:1]).sum() > 0.999
 
 
 def test_a_cpu_with_only_avx2():

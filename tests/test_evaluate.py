@@ -10,14 +10,19 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from speciesid import Taxon, evaluate, finetune
+from speciesid.inference.evidence import Evidence
+from speciesid.inference.ranks import Ranks
 from speciesid.reports.plots import confusion_figure
+from speciesid.store.config import Thresholds
 from speciesid.training.dataset import Sample
 from speciesid.training.evaluation import evaluate_samples
 
 
 def scored(truth, scores):
     taxa = [Taxon(f"class ${i:03}") for i in range(scores.shape[1])]
-    model = SimpleNamespace(taxa=taxa, probabilities=lambda paths: zip(paths, scores, strict=True))
+    found = [(None, Evidence(row, 1)) for row in scores]
+    model = SimpleNamespace(taxa=taxa, ranks=Ranks(taxa), thresholds=lambda _: Thresholds())
+    model.examiner = SimpleNamespace(many=lambda *args: found)
     return evaluate_samples(model, [Sample("x", taxa[i].label, None) for i in truth])
 
 
@@ -57,8 +62,8 @@ def test_rows_with_no_split_count_as_training(model, photos, tmp_path):
 def test_the_report_and_pictures(cli, photos, tmp_path):
     finetune(photos, tmp_path / "m", recipe="tiny-tune")
     code, out, _ = cli("evaluate", photos, "--model", tmp_path / "m", "--plots", tmp_path / "p")
-    assert code == 0 and "95% interval" in out and "Macro average" in out
-    for name in ("confusion.png", "training.png"):
+    assert code == 0 and "95% interval" in out and "Macro average" in out and "(in use)" in out
+    for name in ("confusion.png", "coverage.png", "training.png"):
         assert min(Image.open(tmp_path / "p" / name).size) > 400
 
 

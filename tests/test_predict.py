@@ -3,15 +3,16 @@ import io
 import itertools
 import os
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from speciesid import Taxon, load
-from speciesid.inference.pipeline import process
-from speciesid.inference.prediction import Answerer
+from speciesid import load
+from speciesid.images.decode import load_pixels
+from speciesid.inference.pipeline import attempt, process
 from support import COLOURS, patch, records
 
 
@@ -42,8 +43,9 @@ def test_an_unreadable_file_gets_its_own_record(cli, model, photos, tmp_path):
 @given(st.lists(st.none() | st.integers(0, 255), max_size=30), st.integers(1, 8))
 def test_failures_never_shift_results(shades, batch_size):
     inputs = [b"bad" if s is None else np.full((4, 4), s, np.uint8) for s in shades]
-    results = process(inputs, 4, batch_size, lambda pixels: pixels[:, 0, 0, 0])
-    assert [None if isinstance(r, Exception) else r for _, r in results] == shades
+    loaders = (partial(attempt, load_pixels, photo, 4) for photo in inputs)
+    results = process(loaders, batch_size, lambda batch: [pixels[0, 0, 0] for pixels in batch])
+    assert [None if isinstance(r, Exception) else r for r in results] == shades
 
 
 def test_predict_many_is_lazy_and_takes_a_reused_buffer(model):
@@ -60,12 +62,6 @@ def test_predict_many_is_lazy_and_takes_a_reused_buffer(model):
 
 def test_predict_many_takes_a_folder(model, photos):
     assert [p.name for p in load(model).predict_many(str(photos / "green"))] == ["green"] * 6
-
-
-def test_classes_of_one_species_add_up():
-    taxa = [Taxon("WILD", "Columba livia"), Taxon("JACOBIN", "Columba livia"), Taxon("EMU")]
-    answer = Answerer(taxa).answer(None, np.array([0.5, 0.3, 0.2]), 5)
-    assert (answer.name, answer.confidence) == ("Columba livia", 0.8)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs odd file names")

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from speciesid import DataError, Recipe, evaluate, finetune, load
+from speciesid.store.classifier import unit
 from speciesid.training.folds import assign_folds
 from speciesid.training.head import calibrate, fit_head
 from support import COLOURS, patch, write_class, write_classes
@@ -48,7 +49,7 @@ def test_features_are_cached_by_content(model, photos, tmp_path, capsys):
     (data / "red/0.png").rename(data / "red/renamed.png")
     patch(COLOURS["red"], 777).save(data / "red/1.png")
     finetune(data, tmp_path / "m", recipe="tiny")
-    assert "tiny: 17 cached, 1 to compute" in capsys.readouterr().err
+    assert "tiny at 32 px: 17 cached, 1 to compute" in capsys.readouterr().err
 
 
 def test_training_sees_photos_upright(tmp_path):
@@ -137,14 +138,14 @@ def test_calibration_recovers_a_known_temperature():
     rng = np.random.default_rng(0)
     logits = rng.normal(0, 2, (4000, 5))
     labels = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
-    fitted = calibrate(3 * logits, labels, np.zeros(5))
-    assert fitted.calibration.temperature == pytest.approx(3, rel=0.1)
+    fitted = calibrate(3 * logits, labels, np.ones(5))
+    assert fitted.temperature == pytest.approx(3, rel=0.1)
 
 
 def test_cross_validation_finds_nothing_in_noise():
-    features = np.random.default_rng(0).normal(size=(120, 200)).astype(np.float32)
+    features = unit(np.random.default_rng(0).normal(size=(120, 200)))
     head = fit_head(features, np.arange(120) % 4, np.arange(120) % 5)
-    assert head.correct.mean() < 0.45 and head.held_out.max(axis=1).mean() < 0.45
+    assert head.held_out.right.mean() < 0.45 and head.held_out.scores.max(axis=1).mean() < 0.45
 
 
 def test_quick_on_butterflies(real_data, tmp_path):

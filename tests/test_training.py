@@ -111,7 +111,8 @@ def test_a_frozen_unaugmented_backbone_sees_each_photo_once(photos, tmp_path, mo
         Network, "backbone_features", lambda s, p: seen.append(len(p)) or real(s, p)
     )
     finetune(photos, tmp_path, recipe=TUNE, settings={"unfreeze": [], "augmentations": {}})
-    assert sum(seen) == 18 + 1  # One blank image measures the backbone's width.
+    # One blank image measures the backbone's width, and a last pass fits the thresholds.
+    assert sum(seen) == 1 + 18 + 18
 
 
 def test_layers_that_do_not_exist_fail_before_training(photos, tmp_path):
@@ -171,7 +172,7 @@ def test_auto_keeps_whichever_is_better_on_held_out_photos(tmp_path, monkeypatch
             Image.fromarray(pixels).save(tmp_path / "data" / label / f"{number}.png")
     monkeypatch.setattr("speciesid.training.auto._GOOD_ENOUGH", 2)
     if not flip:  # A frozen head that has learnt almost nothing.
-        monkeypatch.setattr("speciesid.training.head._SETTINGS", ((0.4, 1e-9),))
+        monkeypatch.setattr("speciesid.training.rows._ROW_LENGTH", 1e-4)
     settings = {"augmentations": {"flip_vertical": flip}, "candidates": ["tiny"]}
     finetune(tmp_path / "data", tmp_path / "m", recipe=AUTO, settings=settings)
     facts = json.loads((tmp_path / "m/config.json").read_bytes())["training"]

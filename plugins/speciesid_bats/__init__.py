@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from speciesid import Attention, Phase, Recipe, Task, hookimpl
 from speciesid_bats import archive
+from speciesid_bats.measurements import FOREARM, FREQUENCY
 
 if TYPE_CHECKING:
     from torch import nn
@@ -21,6 +22,7 @@ def speciesid_tasks() -> Iterator[Task]:
         inspect=archive.inspect,
         recipe="bats-ca",
         taxa=Path(__file__).with_name("taxa.csv"),
+        measurements=(FOREARM, FREQUENCY),
     )
 
 

@@ -3,7 +3,7 @@
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -60,11 +60,11 @@ def compare(
         prepared = _with_test_split(prepared)
         checked = prepared.survey
         split = list(checked.photos), checked.labels.tolist(), checked.groups.tolist()
+        # Aliases do not affect training, so a new one is no reason to train again.
+        names = [{k: v for k, v in asdict(t).items() if k != "aliases"} for t in prepared.taxa]
         for number, (name, variant) in enumerate(recipes.items(), 1):
             say(f"Variant {number} of {len(recipes)}: {name}")
-            key = cache_key(
-                recipe_dict(variant), split, checked.given_valid.tolist(), prepared.taxa
-            )
+            key = cache_key(recipe_dict(variant), split, checked.given_valid.tolist(), names)
             folder = Path(out or spare).expanduser() / key[:12]
             test = None
             if not (folder / CONFIG).exists():

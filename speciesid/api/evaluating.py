@@ -7,23 +7,28 @@ from speciesid.api import PathLike
 from speciesid.api.loading import load
 from speciesid.inference.identifier import Identifier
 from speciesid.progress import say
-from speciesid.training.dataset import read_dataset
+from speciesid.training.dataset import read_datasets
 from speciesid.training.evaluation import Evaluation, evaluate_samples
 
 
 def evaluate(
-    model: Identifier | PathLike, data: PathLike, *, plots: PathLike | None = None
+    model: Identifier | PathLike,
+    data: PathLike,
+    *more: PathLike,
+    threshold: float | None = None,
+    plots: PathLike | None = None,
 ) -> Evaluation:
     """Score a model. Of data with splits, the most held-out one is used."""
     identifier = model if isinstance(model, Identifier) else load(model)
     if plots:
         (plots := Path(plots).expanduser()).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
-        samples = read_dataset(Path(data).expanduser(), Path(scratch))
-        if split := samples[-1].split:
-            say(f"Scoring the {split} split.")
-        chosen = [s for s in samples if (s.split or "train") == (split or "train")]
-        result = evaluate_samples(identifier, chosen)
+        chosen = []
+        for samples in read_datasets([data, *more], Path(scratch)):
+            if split := samples[-1].split:
+                say(f"Scoring the {split} split.")
+            chosen += [s for s in samples if (s.split or "train") == (split or "train")]
+        result = evaluate_samples(identifier, chosen, threshold)
     if plots:
         from speciesid.reports.plots import write_plots
 

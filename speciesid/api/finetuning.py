@@ -1,28 +1,30 @@
 """From labelled photos to a model folder."""
 
+import os
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from speciesid.api import PathLike
+from speciesid.api.loading import find_model
 from speciesid.errors import DataError, ModelError, SpeciesIdError, some
-from speciesid.extend.contracts import DataFacts, Task
+from speciesid.extend.contracts import DataFacts, Measurement, Task
 from speciesid.extend.recipe import Recipe
 from speciesid.extend.registry import registry
 from speciesid.inference.engine import check_device
 from speciesid.inference.identifier import Identifier
 from speciesid.progress import is_main_process, say
 from speciesid.reports.card import model_card
-from speciesid.store.folder import check_destination, write_model
+from speciesid.store.folder import Model, check_destination, write_model
 from speciesid.store.installed import install_folder
 from speciesid.taxa.table import read_taxa, taxa_for
 from speciesid.taxa.taxon import Taxon
-from speciesid.training.dataset import Sample, read_dataset
+from speciesid.training.dataset import Sample, read_dataset, read_datasets
 from speciesid.training.evaluation import Evaluation, evaluate_samples
 from speciesid.training.job import Job
 from speciesid.training.recipes import find_recipe, with_settings
@@ -49,7 +51,10 @@ class Prepared:
     survey: Survey
     taxa: tuple[Taxon, ...]
     notes: tuple[str, ...]
+    measurements: tuple[Measurement, ...]
     scratch: Path
+    field: tuple[Sample, ...] = ()
+    """Photos that fit the thresholds, and nothing else."""
 
 
 def finetune(
@@ -61,6 +66,8 @@ def finetune(
     recipe: Recipe | str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
     taxa: PathLike | None = None,
+    extend: PathLike | None = None,
+    thresholds_from: Iterable[PathLike] | PathLike = (),
     credit: str | None = None,
     device: str = "auto",
     overwrite: bool = False,
@@ -69,6 +76,10 @@ def finetune(
     started = time.monotonic()
     check_device(device)
     known = registry().tasks.get(task) if task else None
+    if extend and (recipe or settings):
+        raise SpeciesIdError(
+            "Extending a model keeps its network, so it takes no recipe or setting."
+        )
     recipe = with_settings(choose_recipe(recipe, known), settings or {})
     folders = [Path(out).expanduser()] if out else []
     if install:
@@ -83,8 +94,28 @@ def finetune(
         raise SpeciesIdError("Say where the model goes: --out DIR, --install NAME, or both.")
     for folder in folders:
         check_destination(folder, overwrite)
-    with prepare(data, known, taxa) as prepared:
-        return make_model(prepared, recipe, folders, credit, device, overwrite, started)
+    base = _base_model(extend, device) if extend else None
+    with prepare(data, known, taxa, extending=base is not None) as prepared:
+        if isinstance(thresholds_from, str | os.PathLike):
+            thresholds_from = [thresholds_from]
+        datasets = read_datasets(thresholds_from, prepared.scratch)
+        if datasets:
+            from speciesid.training.thresholds import check_field_photos
+
+            field = tuple(s for samples in datasets for s in samples if s.split != "test")
+            check_field_photos((base.config.taxa if base else ()) + prepared.taxa, field)
+            prepared = replace(prepared, field=field)
+        return make_model(prepared, base or recipe, folders, credit, device, overwrite, started)
+
+
+def _base_model(reference: PathLike, device: str) -> Model:
+    model, _ = find_model(reference, device)
+    if not model.classifier.spread:
+        raise ModelError(
+            f"{reference} is in model format 1, which does not record what its classes look like, "
+            "so it cannot be extended. Train it again with `speciesid finetune`."
+        )
+    return model
 
 
 def choose_recipe(recipe: Recipe | str | Path | None, task: Task | None) -> Recipe:
@@ -92,7 +123,9 @@ def choose_recipe(recipe: Recipe | str | Path | None, task: Task | None) -> Reci
 
 
 @contextmanager
-def prepare(data: PathLike, task: Task | None, taxa: PathLike | None) -> Iterator[Prepared]:
+def prepare(
+    data: PathLike, task: Task | None, taxa: PathLike | None, extending: bool = False
+) -> Iterator[Prepared]:
     given = read_taxa(Path(taxa).expanduser()) if taxa else []
     table = read_taxa(task.taxa) if task and task.taxa else []
     source = Path(data).expanduser()
@@ -101,28 +134,33 @@ def prepare(data: PathLike, task: Task | None, taxa: PathLike | None) -> Iterato
         labels = sorted({sample.label for sample in samples})
         names = {t.label: t.scientific_name for t in taxa_for(labels, given) if t.scientific_name}
         facts = DataFacts()
-        if task and task.inspect:
+        if task and task.inspect and not extending:
             facts = task.inspect(_counts(samples), names, source)
         given += [Taxon(label, name) for label, name in facts.names.items() if label not in names]
-        checked = replace(survey(samples), can_hold_out=not facts.has_altered_copies)
+        checked = replace(survey(samples, extending), can_hold_out=not facts.has_altered_copies)
         named = taxa_for(checked.classes, given, table)
         if (given or table) and (unnamed := [t.label for t in named if t == Taxon(t.label)]):
             say(f"The taxon table has no row for {some(unnamed)}; these keep their label.")
         for note in facts.notes:
             say(f"Note: {note}")
-        yield Prepared(checked, tuple(named), facts.notes, Path(scratch))
+        measurements = task.measurements if task else ()
+        yield Prepared(checked, tuple(named), facts.notes, measurements, Path(scratch))
 
 
 def make_model(
     data: Prepared,
-    recipe: Recipe,
+    start: Recipe | Model,
     folders: list[Path],
     credit: str | None,
     device: str,
     overwrite: bool,
     started: float,
 ) -> TrainingResult:
-    from speciesid.training.train import train  # scikit-learn and torch import slowly.
+    """`start` is the recipe for a new model, or the model to extend."""
+    # SciPy imports slowly.
+    from speciesid.training.extension import extend
+    from speciesid.training.thresholds import refit_thresholds
+    from speciesid.training.train import train
 
     first = folders[0].resolve()
     job = Job(
@@ -133,11 +171,20 @@ def make_model(
         checkpoint=first.with_name(f"{first.name}.checkpoint"),
         started=started,
     )
-    model = train(job, recipe)
-    model = replace(model, config=replace(model.config, notes=data.notes))
+    model = train(job, start) if isinstance(start, Recipe) else extend(job, start)
     facts, test = model.config.training, None
-    facts["credit"] = credit
+    if isinstance(start, Recipe):
+        facts["credit"] = credit
+        model = model.changed(notes=data.notes, measurements=data.measurements)
+    else:
+        unstated = "source and terms not stated."
+        facts["credit"] = f"{facts.get('credit') or ''} Added photos: {credit or unstated}".strip()
     if is_main_process():
+        if data.field:
+            model = model.changed(
+                thresholds=refit_thresholds(Identifier(model, device), data.field)
+            )
+            facts["field_images"] = len(data.field)
         if data.survey.test:
             try:
                 test = evaluate_samples(Identifier(model, device), data.survey.test)
@@ -147,12 +194,14 @@ def make_model(
                 say(f"The test split was not scored. {error}")
         for folder in folders:
             write_model(folder, model, model_card(model.config), overwrite)
-        if "steps" in facts:  # Otherwise any checkpoint there is another run's.
+        if "steps" in facts and isinstance(
+            start, Recipe
+        ):  # Otherwise any checkpoint there is another run's.
             job.checkpoint.unlink(missing_ok=True)
     return TrainingResult(
         folder=folders[0],
         classes=len(data.taxa),
-        images=facts["images"],
+        images=facts["images"] if isinstance(start, Recipe) else len(data.survey.labels),
         held_out_accuracy=facts.get("held_out", {}).get("accuracy"),
         held_out_images=facts.get("held_out", {}).get("images", 0),
         test=test,

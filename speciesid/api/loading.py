@@ -5,55 +5,64 @@ from pathlib import Path
 
 from speciesid.api import PathLike
 from speciesid.errors import ModelError, SpeciesIdError
+from speciesid.extend.contracts import Task
 from speciesid.extend.registry import registry
 from speciesid.inference.engine import check_device
-from speciesid.inference.identifier import Identifier
+from speciesid.inference.identifier import Identifier, Quality
 from speciesid.store import hub
 from speciesid.store.cache import cache_folder, cache_key
-from speciesid.store.folder import CONFIG, read_hub_model, read_model
+from speciesid.store.config import FORMAT_VERSION
+from speciesid.store.folder import CONFIG, Model, read_hub_model, read_model
 from speciesid.store.installed import installed_tasks
 
 
-def load(reference: PathLike, *, device: str = "auto") -> Identifier:
+def load(
+    reference: PathLike, *, device: str = "auto", quality: Quality = "standard", crop: bool = True
+) -> Identifier:
     """Open a task's model, a model folder, or "hf:owner/name[@revision]".
 
     A string that names a task means the task, even if a folder has that name too.
     """
+    model, task = find_model(reference, device)
+    return Identifier(model, device, quality=quality, crop=crop, task=task)
+
+
+def find_model(reference: PathLike, device: str) -> tuple[Model, Task | None]:
     if isinstance(reference, str) and not reference.startswith(hub.PREFIX):
         could_be_task = os.path.basename(reference) == reference  # noqa: PTH119 (keeps "./name")
         if is_task(reference) or (could_be_task and not Path(reference).exists()):
-            return load_task(reference, device)
-    return load_model(reference, device)
+            return task_model(reference, device)
+    return stored_model(reference), None
 
 
 def is_task(name: str) -> bool:
     return name in registry().tasks.items or name in installed_tasks()
 
 
-def load_task(name: str, device: str) -> Identifier:
+def task_model(name: str, device: str) -> tuple[Model, Task | None]:
     check_device(device)
     installed = installed_tasks()
     if name in installed:
-        return load_model(installed[name], device)
+        return read_model(installed[name]), registry().tasks.items.get(name)
     if name not in registry().tasks.items:
         raise SpeciesIdError(registry().tasks.missing(name, installed))
     task = registry().tasks.get(name)
     if task.model:
-        return load_model(task.model, device)
+        return stored_model(task.model), task
     if not task.archive:
         raise ModelError(
             f"The task {name!r} comes with no model. "
             f"Train one with `speciesid finetune DATA --task {name} --install {name}`."
         )
-    folder = cache_folder("models") / cache_key(name, task.archive.hash)
+    folder = cache_folder("models") / cache_key(name, task.archive.hash, FORMAT_VERSION)
     if not (folder / CONFIG).exists():
         from speciesid.api.first_use import build_task_model
 
         build_task_model(task, task.archive, folder, device)
-    return load_model(folder, device)
+    return read_model(folder), task
 
 
-def load_model(reference: PathLike, device: str) -> Identifier:
+def stored_model(reference: PathLike) -> Model:
     if isinstance(reference, str) and reference.startswith(hub.PREFIX):
-        return Identifier(read_hub_model(reference), device)
-    return Identifier(read_model(Path(reference).expanduser()), device)
+        return read_hub_model(reference)
+    return read_model(Path(reference).expanduser())

@@ -10,7 +10,7 @@ from speciesid.extend.recipe import Recipe
 
 @hookimpl
 def speciesid_backbones() -> Iterator[Backbone]:
-    yield dinov2.SMALL
+    yield from (dinov2.SMALL, dinov2.BASE)
     yield timm_models.EFFICIENTNET_B0
 
 

@@ -1,8 +1,9 @@
-"""DINOv2-S, from its authors' weights, on timm's vision transformer."""
+"""DINOv2, from its authors' weights, on timm's vision transformer."""
 
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from speciesid.builtin import timm_models
 from speciesid.extend.contracts import Backbone, BuildArgs, HubFile
@@ -37,21 +38,36 @@ def _in_timm_layout(weights: "dict[str, Tensor]") -> "dict[str, Tensor]":
     return renamed
 
 
-def _build(args: BuildArgs) -> "nn.Module":
+def _build(architecture: str, args: BuildArgs) -> "nn.Module":
     from speciesid.builtin.class_token import ClassTokenBlock
 
     weights = _in_timm_layout(args.weights) if args.weights else None
-    model = timm_models.build("vit_small_patch14_dinov2", replace(args, weights=weights))
+    model = timm_models.build(architecture, replace(args, weights=weights))
     if args.pooling is None:
         model.set_submodule("blocks.11", ClassTokenBlock(model.get_submodule("blocks.11")))
     return model
 
 
+def _locate(model: Any, images: "Tensor") -> "tuple[Tensor, Tensor]":
+    """The class token attends to the subject, so finding it costs nothing more."""
+    tokens = model.blocks[:-1](model._pos_embed(model.patch_embed(images)))
+    token, attention = model.blocks[-1].attend(tokens)
+    return model.norm(token)[:, 0], attention.unflatten(1, model.patch_embed.grid_size)
+
+
 SMALL = Backbone(
     name="dinov2-s",
     description="DINOv2-S, self-supervised on 142 million images (Apache-2.0).",
-    build=_build,
+    build=partial(_build, "vit_small_patch14_dinov2"),
+    locate=_locate,
     weights=HubFile("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"),
     int8=True,
     max_learning_rate=timm_models.TRANSFORMER_RATE,
+)
+BASE = replace(
+    SMALL,
+    name="dinov2-b",
+    description="DINOv2-B: four times the size of DINOv2-S, and more accurate (Apache-2.0).",
+    build=partial(_build, "vit_base_patch14_dinov2"),
+    weights=HubFile("facebook/dinov2-base", "f9e44c814b77203eaa57a6bdbbd535f21ede1415"),
 )

@@ -9,7 +9,7 @@ from speciesid.errors import ModelError
 from speciesid.extend.contracts import Backbone, BuildArgs, HubFile
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
 
 TRANSFORMER_RATE = 2e-5
 
@@ -39,11 +39,18 @@ def build(architecture: str, args: BuildArgs) -> "nn.Module":
     return model
 
 
+def _locate(model: Any, images: "Tensor") -> "tuple[Tensor, Tensor]":
+    """A network trained to name things responds most strongly where there is one."""
+    maps = model.forward_features(images)
+    return model.forward_head(maps), maps.square().mean(dim=1)
+
+
 _B0_WEIGHTS = HubFile("timm/efficientnet_b0.ra_in1k", "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a")
 EFFICIENTNET_B0 = Backbone(
     name="efficientnet_b0",
     description="EfficientNet-B0, pretrained on ImageNet-1k (Apache-2.0).",
     build=partial(build, "efficientnet_b0"),
+    locate=_locate,
     weights=_B0_WEIGHTS,
 )
 

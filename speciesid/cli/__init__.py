@@ -12,6 +12,7 @@ import typer
 from speciesid import __version__
 from speciesid.cli.compare import compare
 from speciesid.cli.evaluate import evaluate
+from speciesid.cli.explain import explain
 from speciesid.cli.finetune import finetune
 from speciesid.cli.plugins import plugins
 from speciesid.cli.predict import predict
@@ -26,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (predict, finetune, evaluate, compare, tasks, recipes, plugins):
+for command in (predict, explain, finetune, evaluate, compare, tasks, recipes, plugins):
     app.command()(command)
 
 

@@ -33,6 +33,13 @@ def finetune(
     seed: Annotated[int | None, typer.Option(help="The seed for weights and batches.")] = None,
     settings: options.Settings = None,
     taxa: options.Taxa = None,
+    extend: Annotated[
+        str | None, typer.Option(metavar="REF", help="Add the classes to this task or model.")
+    ] = None,
+    thresholds_from: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DATA", help="Field photos, other species too, to fit 'unknown' on."),
+    ] = None,
     credit: Annotated[
         str | None, typer.Option(metavar="TEXT", help="The photos' source and terms, for the card.")
     ] = None,
@@ -54,13 +61,16 @@ def finetune(
         recipe=recipe,
         settings={k: v for k, v in named.items() if v is not None} | options.parse(settings),
         taxa=taxa,
+        extend=extend,
+        thresholds_from=thresholds_from or (),
         credit=credit,
         device=device,
         overwrite=overwrite,
     )
     if not is_main_process():
         return
-    print(f"Learnt {result.classes} classes from {result.images:,} photos.")
+    classes = f"{result.classes} {'more ' if extend else ''}class{'es' * (result.classes > 1)}"
+    print(f"Learnt {classes} from {result.images:,} photos.")
     if result.held_out_accuracy is not None:
         count = result.held_out_images
         caution = ", too few to judge by" if count < _ENOUGH_TO_JUDGE else ""

@@ -1,16 +1,32 @@
 """Options that several commands share, and what is done with them."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from speciesid.errors import SpeciesIdError
+from speciesid.errors import SpeciesIdError, some
 from speciesid.progress import say
 
 if TYPE_CHECKING:
     from speciesid.inference.identifier import Identifier
 
+
+class Effort(StrEnum):
+    standard = "standard"
+    best = "best"
+
+
+PhotoPaths = Annotated[
+    list[Path], typer.Argument(readable=False, help="Photos, or folders to search.")
+]
+Quality = Annotated[Effort, typer.Option(help="best is slower, and right more often.")]
+Crop = Annotated[bool, typer.Option(help="Look closer at a small subject.")]
+Threshold = Annotated[
+    float | None,
+    typer.Option(metavar="P", help="The confidence a name needs: the model's, or 0 to name all."),
+]
 Data = Annotated[
     Path,
     typer.Argument(
@@ -60,17 +76,34 @@ def exit_if_unreadable(unreadable: dict[str, str]) -> None:
         raise typer.Exit(1)
 
 
-def open_identifier(task: str | None, model: str | None, device: str) -> "Identifier":
-    from speciesid.api.loading import is_task, load_model, load_task
+def photos_in(paths: list[Path]) -> list[Path]:
+    from speciesid.images.find import find_photos
+
+    if not (photos := find_photos(paths)):
+        raise SpeciesIdError(f"There are no photos in {some(paths)}.")
+    return photos
+
+
+def open_identifier(
+    task: str | None,
+    model: str | None,
+    device: str,
+    quality: Effort = Effort.standard,
+    crop: bool = True,
+) -> "Identifier":
+    from speciesid.api.loading import is_task, stored_model, task_model
+    from speciesid.inference.identifier import Identifier
 
     if task and not model:
         if not is_task(task) and Path(task, "config.json").exists():
             raise SpeciesIdError(f"{task!r} is a model folder, not a task. Give it to --model.")
-        return load_task(task, device)
-    if model and not task:
+        found, known = task_model(task, device)
+    elif model and not task:
         if is_task(model) and not Path(model).exists():
             raise SpeciesIdError(f"{model!r} is a task, not a model folder. Use --task {model}.")
-        return load_model(model, device)
-    raise SpeciesIdError(
-        "Give either --task NAME or --model REF. `speciesid tasks` lists the tasks."
-    )
+        found, known = stored_model(model), None
+    else:
+        raise SpeciesIdError(
+            "Give either --task NAME or --model REF. `speciesid tasks` lists the tasks."
+        )
+    return Identifier(found, device, quality=quality.value, crop=crop, task=known)

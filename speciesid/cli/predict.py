@@ -4,11 +4,11 @@ from contextlib import AbstractContextManager, nullcontext
 from enum import StrEnum
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import Annotated, Any, TextIO
 
 import typer
 
-from speciesid.cli.options import Device, ModelReference, TaskName, open_identifier
+from speciesid.cli import options
 from speciesid.errors import SpeciesIdError, some
 from speciesid.progress import say, track
 
@@ -20,11 +20,9 @@ class Format(StrEnum):
 
 
 def predict(
-    paths: Annotated[
-        list[Path], typer.Argument(readable=False, help="Photos, or folders to search.")
-    ],
-    task: TaskName = None,
-    model: ModelReference = None,
+    paths: options.PhotoPaths,
+    task: options.TaskName = None,
+    model: options.ModelReference = None,
     top_k: Annotated[
         int | None, typer.Option(min=1, help="Candidates a photo: 5 unless set, or 1 in a table.")
     ] = None,
@@ -37,37 +35,65 @@ def predict(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the output file if it exists.")
     ] = False,
-    device: Device = "auto",
+    threshold: options.Threshold = None,
+    quality: options.Quality = options.Effort.standard,
+    crop: options.Crop = True,
+    boxes: Annotated[
+        Path | None, typer.Option(metavar="JSON", help="MegaDetector's results: an answer a box.")
+    ] = None,
+    species_list: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A checklist of the species that occur.")
+    ] = None,
+    measure: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="A measurement of the animal. Repeat it."),
+    ] = None,
+    sheet: Annotated[
+        Path | None,
+        typer.Option(
+            "--measurements", metavar="CSV", help="Measurements and individuals by photo."
+        ),
+    ] = None,
+    combine: Annotated[
+        bool, typer.Option("--combine", help="Give one answer for an individual's photos.")
+    ] = False,
+    device: options.Device = "auto",
 ) -> None:
     """Name the species in photos."""
-    from speciesid.images.find import find_photos
     from speciesid.inference.prediction import Prediction
     from speciesid.reports.writers import WRITERS
 
-    photos = find_photos(paths)
-    if not photos:
-        raise SpeciesIdError(f"There are no photos in {some(paths)}.")
+    photos = options.photos_in(paths)
     if output:
         _check_output(output, format, overwrite)
+        for given in filter(None, (boxes, species_list, sheet)):
+            if output.exists() and given.exists() and output.samefile(given):
+                raise SpeciesIdError(f"{output} is an input. Write the results somewhere else.")
         if output.exists() and not any(path.exists() for path in paths):
             raise SpeciesIdError(f"There is no {some(paths)}, so {output} was left as it is.")
-    identifier = open_identifier(task, model, device)
+    values = _measurements(measure or [])
+    if values and sheet:
+        raise SpeciesIdError("Give measurements either by --measure or by --measurements.")
+    identifier = options.open_identifier(task, model, device, quality, crop)
     suffix = output.suffix[1:].lower() if output else ""
     format = format or Format.__members__.get(suffix, Format.table)
     top_k = min(top_k or (1 if format == Format.table else 5), len(identifier.taxa))
 
-    if len(photos) == 1:
-        predictions = iter([identifier.predict(photos[0], top_k=top_k)])
+    known: dict[str, Any] = {"top_k": top_k, "threshold": threshold, "species_list": species_list}
+    if len(photos) == 1 and not (boxes or sheet):
+        predictions = iter([identifier.predict(photos[0], measurements=values, **known)])
     else:
-        predictions = identifier.predict_many(photos, top_k=top_k)
+        predictions = identifier.predict_many(
+            photos, measurements=sheet or values, boxes=boxes, combine=combine, **known
+        )
     # A model that cannot run fails here, before an existing output file is emptied.
     first = next(predictions)
-    failures: list[str] = []
+    failures: dict[str, None] = {}
 
     def counted() -> Iterator[Prediction]:
         for prediction in chain([first], predictions):
             if prediction.error:
-                failures.append(f"{prediction.path} ({prediction.error})")
+                failures[f"{prediction.path} ({prediction.error})"] = None
             yield prediction
 
     # Records scrolling by are progress enough, and would tear a bar.
@@ -78,6 +104,17 @@ def predict(
     if failures:
         say(f"{len(failures)} of {len(photos)} files could not be read: {some(failures, 3)}.")
         raise typer.Exit(1)
+
+
+def _measurements(texts: list[str]) -> dict[str, Any]:
+    values: dict[str, str] = {}
+    for text in texts:
+        name, equals, value = map(str.strip, text.partition("="))
+        if not equals:
+            raise SpeciesIdError(f"Write {text!r} as NAME=VALUE, or give a CSV to --measurements.")
+        if values.setdefault(name, value) != value:
+            raise SpeciesIdError(f"{name} is given twice. Use --measurements for several animals.")
+    return values
 
 
 def _check_output(output: Path, format: Format | None, overwrite: bool) -> None:

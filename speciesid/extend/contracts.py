@@ -42,6 +42,8 @@ class Backbone:
     build: "Callable[[BuildArgs], nn.Module]"
     """Returns a module from normalised N x 3 x size x size images to N x features."""
     description: str = ""
+    locate: "Callable[[nn.Module, Tensor], tuple[Tensor, Tensor]] | None" = None
+    """Runs that module, and gives its features with N x h x w maps that peak on the subject."""
     weights: HubFile | None = None
     """None means that the backbone starts from scratch."""
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -95,6 +97,23 @@ class DataFacts:
     """The training photos hold untraceable copies, so none of them may be held out."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Measurement:
+    """Something an observer can measure, and the values that each species is known to have."""
+
+    name: str
+    """With its unit, such as "forearm_mm"."""
+    description: str = ""
+    ranges: Mapping[str, tuple[float, float]]
+    """The lowest and highest value, by any name of a class."""
+    tolerance: float
+    """The standard deviation of how far true values stray outside a range."""
+
+    def __post_init__(self) -> None:
+        if not self.tolerance > 0 or not all(low <= high for low, high in self.ranges.values()):
+            raise ValueError(f"{self.name} needs a tolerance above 0, and ranges from low to high")
+
+
 Counts = Mapping[str, Mapping[str, int]]
 
 
@@ -111,5 +130,6 @@ class Task:
     recipe: str = "auto"
     taxa: Path | None = None
     """A taxon table that gives `finetune --task` the names behind the labels."""
+    measurements: tuple[Measurement, ...] = ()
     inspect: Callable[[Counts, Mapping[str, str], Path], DataFacts] | None = None
     """Given photo counts by split and label, the user's names by label, and the data's path."""

@@ -3,6 +3,8 @@
 import io
 import os
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from speciesid.errors import ImageError
+from speciesid.images.box import WHOLE, Box
 from speciesid.images.colour import flatten, to_8_bit, to_srgb
 
 ImageInput = str | os.PathLike[str] | bytes | bytearray | Image.Image | NDArray[Any]
@@ -36,22 +39,44 @@ _UPRIGHT = {
 }
 
 
-def load_pixels(source: ImageInput, size: int) -> Pixels:
-    """The whole photo, upright and in sRGB, fitted into `size` x `size` x 3."""
-    try:
-        if isinstance(source, Image.Image):
-            return _pixels(source, size)
-        if isinstance(source, np.ndarray):
-            return _pixels(_from_array(source), size)
-        with _open(source) as file, Image.open(file, formats=_FORMATS) as image:
+def load_pixels(source: ImageInput, size: int, box: Box = WHOLE) -> Pixels:
+    """The part `box` of the photo, upright and in sRGB, fitted into `size` x `size` x 3."""
+    return decode(source, size, box)[0]
+
+
+def decode(
+    source: ImageInput, size: int, box: Box = WHOLE, grow: float | None = None
+) -> tuple[Pixels, float]:
+    """`load_pixels`, and the upright photo's width over its height. `grow` squares the box."""
+    with _opened(source) as image:
+        if not isinstance(source, Image.Image):
             # JPEG can decode at 1/2, 1/4 or 1/8 scale. Twice the size needed keeps the result
             # close to that of a full decode.
-            image.draft(None, _fitted(image, 2 * size))
-            return _pixels(image, size)
-    except ImageError:
-        raise
-    except Exception as error:  # Decoders raise almost any type on a damaged file.
-        raise ImageError(reason(error)) from error
+            needed = 2 * size / max(1e-3, min(box.width, box.height))
+            image.draft(None, fitted(image.size, round(needed)))
+        image, profile = _upright(image)
+        aspect = image.width / image.height
+        corners = (box.squared(aspect, grow) if grow else box).corners(image.size)
+        shape = fitted((corners[2] - corners[0], corners[3] - corners[1]), size)
+        part = to_srgb(image.resize(shape, Image.Resampling.BICUBIC, corners), profile)
+    square = Image.new("RGB", (size, size), _PADDING)
+    square.paste(part, ((size - part.width) // 2, (size - part.height) // 2))
+    return np.array(square), aspect
+
+
+def load_image(source: ImageInput) -> Image.Image:
+    """A copy of the whole photo at its full size, upright, in sRGB and with no metadata."""
+    with _opened(source) as image:
+        image = to_srgb(*_upright(image))
+    image.info = {}
+    return image
+
+
+def fitted(shape: tuple[float, float], side: int) -> tuple[int, int]:
+    """The long side becomes `side`, and the short side is stretched towards it."""
+    scale = _MOST_STRETCH * side / max(shape)
+    width, height = (min(side, max(1, round(length * scale))) for length in shape)
+    return width, height
 
 
 def shrink(pixels: Pixels, size: int) -> Pixels:
@@ -79,6 +104,22 @@ def reason(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
 
 
+@contextmanager
+def _opened(source: ImageInput) -> Iterator[Image.Image]:
+    try:
+        if isinstance(source, Image.Image):
+            yield source
+        elif isinstance(source, np.ndarray):
+            yield _from_array(source)
+        else:
+            with _open(source) as file, Image.open(file, formats=_FORMATS) as image:
+                yield image
+    except ImageError:
+        raise
+    except Exception as error:  # Decoders raise almost any type on a damaged file.
+        raise ImageError(reason(error)) from error
+
+
 def _open(source: object) -> BinaryIO:
     if isinstance(source, bytes | bytearray):
         return io.BytesIO(source)
@@ -95,26 +136,15 @@ def _from_array(array: NDArray[Any]) -> Image.Image:
     return Image.fromarray(to_8_bit(array))
 
 
-def _fitted(image: Image.Image, side: int) -> tuple[int, int]:
-    """The long side becomes `side`, and the short side is stretched towards it."""
-    scale = _MOST_STRETCH * side / max(image.size)
-    width, height = (min(side, max(1, round(length * scale))) for length in image.size)
-    return width, height
-
-
-def _pixels(image: Image.Image, size: int) -> Pixels:
+def _upright(image: Image.Image) -> tuple[Image.Image, bytes | None]:
+    """In RGB, with the colour profile that is still to be applied: that is cheaper once small."""
     image.load()  # Before the tag is read: loading a TIFF turns it upright and drops the tag.
     profile = image.info.get("icc_profile")
     turn = _UPRIGHT.get(_orientation(image))
     image = flatten(image)
     if image.mode == "CMYK":  # Inks do not average as light does, so this cannot wait.
         image, profile = to_srgb(image, profile), None
-    if turn is not None:
-        image = image.transpose(turn)
-    image = to_srgb(image.resize(_fitted(image, size), Image.Resampling.BICUBIC), profile)
-    square = Image.new("RGB", (size, size), _PADDING)
-    square.paste(image, ((size - image.width) // 2, (size - image.height) // 2))
-    return np.array(square)
+    return image if turn is None else image.transpose(turn), profile
 
 
 def _orientation(image: Image.Image) -> int:

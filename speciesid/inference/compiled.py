@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from speciesid.errors import describe
 from speciesid.images.decode import Pixels
+from speciesid.inference.engine import Seen
 from speciesid.networks.blueprint import Blueprint
 from speciesid.progress import say
 from speciesid.store.atomic import atomic_file
 from speciesid.store.cache import cache_folder, cache_key, unwritable
-from speciesid.store.folder import Floats
 
 # OpenVINO's bindings set up NumPy on first use, and deadlock if two threads get there together.
 _ = ov.Tensor(np.zeros(1, np.uint8)).data
@@ -60,11 +60,12 @@ class CompiledEngine:
     def prepare(self, alone: bool) -> None:
         self._requests(alone)
 
-    def embed(self, pixels: Pixels, alone: bool = False) -> Floats:
+    def embed(self, pixels: Pixels, alone: bool = False) -> Seen:
         idle = self._requests(alone)
         request = idle.get()
         try:
-            return np.concatenate([request.infer(photo[None])[0] for photo in pixels])
+            outputs = [request.infer(photo[None]).to_tuple() for photo in pixels]
+            return Seen(*map(np.concatenate, zip(*outputs, strict=True)))
         finally:
             idle.put(request)
 

@@ -6,9 +6,9 @@ import torch
 
 from speciesid.errors import SpeciesIdError
 from speciesid.images.decode import Pixels
+from speciesid.inference.engine import Seen
 from speciesid.networks.blueprint import Blueprint
 from speciesid.networks.network import build_network
-from speciesid.store.folder import Floats
 
 
 class TorchEngine:
@@ -23,15 +23,14 @@ class TorchEngine:
     def prepare(self, alone: bool) -> None:
         """The network is ready once it is built."""
 
-    def embed(self, pixels: Pixels, alone: bool = False) -> Floats:
+    def embed(self, pixels: Pixels, alone: bool = False) -> Seen:
         with self._turn, torch.inference_mode():
             batch = torch.from_numpy(pixels).to(self._device)
             with torch.autocast(self._device.type, torch.float16, enabled=self._half):
-                features = self._network(batch)
+                features, maps = self._network.look(batch)
             if self._half and not features.isfinite().all():  # Some networks overflow 16 bits.
-                features = self._network(batch)
-            result: Floats = features.cpu().numpy()
-        return result
+                features, maps = self._network.look(batch)
+            return Seen(features.cpu().numpy(), maps.cpu().numpy())
 
 
 def torch_device(name: str) -> torch.device:

@@ -6,16 +6,22 @@ import platform
 import re
 import sys
 from functools import cache
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from speciesid.errors import SpeciesIdError
 from speciesid.images.decode import Pixels
 from speciesid.networks.blueprint import Blueprint
 from speciesid.progress import say
-from speciesid.store.folder import Floats
+from speciesid.store.classifier import Floats
 
 # Importing torch and starting a GPU takes about as long as a laptop needs for this many photos.
 LARGE_JOB = 500
+
+
+class Seen(NamedTuple):
+    features: Floats
+    maps: Floats
+    """N x h x w, highest where the subject is."""
 
 
 class Engine(Protocol):
@@ -26,8 +32,8 @@ class Engine(Protocol):
     def prepare(self, alone: bool) -> None:
         """Do now whatever would slow the first call to `embed`."""
 
-    def embed(self, pixels: Pixels, alone: bool = False) -> Floats:
-        """Features for a batch; thread-safe. `alone` means that no other call is coming."""
+    def embed(self, pixels: Pixels, alone: bool = False) -> Seen:
+        """Run a batch; thread-safe. `alone` means that no other call is coming."""
 
 
 def check_device(device: str) -> None:

@@ -1,37 +1,66 @@
 """A loaded model that names photos."""
 
 import os
-import threading
-from collections.abc import Iterable, Iterator, Sized
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from PIL import Image
 
-from speciesid.errors import ImageError, SpeciesIdError
+from speciesid.errors import DataError, ImageError, SpeciesIdError, did_you_mean, some
+from speciesid.extend.contracts import Measurement, Task
+from speciesid.images.box import checked_box
 from speciesid.images.decode import ImageInput
-from speciesid.images.find import PhotoFinder
-from speciesid.inference import engine
-from speciesid.inference.pipeline import Result, path_of, process, try_load
-from speciesid.inference.prediction import Answerer, Prediction
-from speciesid.inference.scorer import Scorer
-from speciesid.store.folder import Floats, Model
+from speciesid.inference.answerer import Answerer
+from speciesid.inference.evidence import Evidence
+from speciesid.inference.examiner import Examiner
+from speciesid.inference.measuring import Measuring
+from speciesid.inference.prediction import Prediction
+from speciesid.inference.ranks import Ranks
+from speciesid.observations.observation import (
+    Observation,
+    Photos,
+    observe,
+    path_of,
+    with_boxes,
+    with_sheet,
+)
+from speciesid.progress import say
+from speciesid.store.classifier import Floats
+from speciesid.store.config import Thresholds
+from speciesid.store.folder import Model
+from speciesid.taxa.checklist import Checklist, match_checklist, read_checklist
+from speciesid.taxa.names import NameIndex
+from speciesid.taxa.table import read_taxa, taxa_for
 from speciesid.taxa.taxon import Taxon
+
+if TYPE_CHECKING:
+    from speciesid.inference.explanation import Explainer, Explanation
+
+PathLike = str | os.PathLike[str]
+Quality = Literal["standard", "best"]
+SpeciesList = Checklist | PathLike | Iterable[str]
 
 
 class Identifier:
     """Made by `speciesid.load`. Safe to share between threads."""
 
-    def __init__(self, model: Model, device: str = "auto") -> None:
-        engine.check_device(device)
-        self._model = model
-        self._device = device
-        self._answerer = Answerer(model.config.taxa, model.config.notes)
-        self._scorers: dict[str, Scorer] = {}
-        self._opening = threading.Lock()
+    def __init__(
+        self,
+        model: Model,
+        device: str = "auto",
+        *,
+        quality: Quality = "standard",
+        crop: bool = True,
+        task: Task | None = None,
+    ) -> None:
+        if quality not in ("standard", "best"):
+            raise SpeciesIdError(f"The quality is standard or best, not {quality!r}.")
+        self._model, self._task = model, task
+        self.examiner = Examiner(model, device, quality == "best", crop)
+        self.ranks = Ranks(self.taxa)
 
     @property
     def taxa(self) -> tuple[Taxon, ...]:
@@ -42,77 +71,137 @@ class Identifier:
         """The facts that the model records about how it was made."""
         return self._model.config.training
 
-    def predict(self, photo: ImageInput, *, top_k: int = 5) -> Prediction:
+    @property
+    def measurements(self) -> tuple[Measurement, ...]:
+        """A task's own come first, since its plugin may be newer than the model."""
+        return (self._task and self._task.measurements) or self._model.config.measurements
+
+    @property
+    def threshold(self) -> float:
+        """The confidence that a name needs, unless a call says otherwise."""
+        return self._model.config.thresholds.confidence
+
+    def thresholds(self, threshold: float | None) -> Thresholds:
+        own = self._model.config.thresholds
+        if threshold is None:
+            return own
+        if not 0 <= threshold <= 1:
+            raise SpeciesIdError(f"The threshold is a probability from 0 to 1, not {threshold}.")
+        return replace(own, confidence=threshold) if threshold else Thresholds()
+
+    def find(self, name: str) -> list[int]:
+        """The positions in `taxa` of the classes that have this name."""
+        if not (classes := NameIndex(self.taxa).find(name)):
+            known = [n for t in self.taxa for n in (t.label, t.name, t.common_name) if n]
+            raise DataError(f"The model has no class {name!r}.{did_you_mean(name, known)}")
+        return classes
+
+    def checklist(self, species: SpeciesList) -> Checklist:
+        """Match a file or some names to the model's classes, and report those that match none."""
+        if isinstance(species, Checklist):
+            return species
+        if isinstance(species, str | os.PathLike):
+            entries = read_checklist(Path(species).expanduser())
+        else:
+            entries = [[name] for name in species]
+        table = read_taxa(self._task.taxa) if self._task and self._task.taxa else []
+        named = taxa_for([taxon.label for taxon in self.taxa], self.taxa, table)
+        result = match_checklist(entries, named)
+        say(f"The species list names {len(result.labels)} of the {len(self.taxa)} classes.")
+        if missing := result.unmatched:
+            say(f"Names that match no class ({len(missing)}): {'; '.join(missing)}")
+        return result
+
+    def predict(
+        self,
+        photo: ImageInput,
+        *,
+        top_k: int = 5,
+        threshold: float | None = None,
+        species_list: SpeciesList | None = None,
+        measurements: Mapping[str, float] | None = None,
+        box: Sequence[float] | None = None,
+    ) -> Prediction:
         """Name one photo. One that cannot be read gives a prediction with status "error"."""
-        _check_top_k(top_k)
-        size = self._model.config.architecture.preprocessing.size
-        if self._scorers:
-            pixels = try_load(photo, size)
-        else:  # The first photo is decoded while the network loads.
-            with ThreadPoolExecutor(1) as pool:
-                decoding = pool.submit(try_load, photo, size)
-                self._scorer(1).prepare(alone=True)
-            pixels = decoding.result()
-        if isinstance(pixels, ImageError):
-            return self._answer(path_of(photo), pixels, top_k)
-        scores = self._scorer(1).scores(pixels[None], alone=True)
-        return self._answer(path_of(photo), scores[0], top_k)
+        answerer = self._answerer(top_k, threshold, species_list)
+        place = None if box is None else checked_box(box, "A box")
+        seen = Observation(photo, place, self._measuring.checked(measurements or {}))
+        return answerer.one(seen, self.examiner.one(seen, answerer.thresholds.confidence))
 
     def predict_many(
-        self, photos: Iterable[ImageInput] | str | os.PathLike[str], *, top_k: int = 5
+        self,
+        photos: Photos,
+        *,
+        top_k: int = 5,
+        threshold: float | None = None,
+        species_list: SpeciesList | None = None,
+        measurements: Mapping[str, float] | PathLike | None = None,
+        boxes: PathLike | None = None,
+        combine: bool = False,
     ) -> Iterator[Prediction]:
         """Name photos lazily and in order. A folder stands for the photos below it."""
-        _check_top_k(top_k)
-        if isinstance(photos, str | os.PathLike | bytes | Image.Image):
-            photos = [photos]
-        elif isinstance(photos, np.ndarray) and photos.dtype.kind in "buif" and photos.ndim != 4:
-            raise SpeciesIdError(
-                "An array of photos must be N x height x width x channels. For one, use predict()."
-            )
-        return (
-            self._answer(path, result, top_k)
-            for path, result in self.probabilities(photos, folders=True)
-        )
+        answerer = self._answerer(top_k, threshold, species_list)
+        seen: Iterable[Observation] = observe(photos)
+        if isinstance(measurements, str | os.PathLike):
+            names = [measurement.name for measurement in self.measurements]
+            seen = with_sheet(seen, Path(measurements).expanduser(), names)
+        elif measurements:
+            values = self._measuring.checked(measurements)
+            seen = (replace(each, measurements=values) for each in seen)
+        if boxes:
+            seen = with_boxes(seen, Path(boxes).expanduser(), one_each=combine)
+        count = len(photos) if isinstance(photos, Sized) and not isinstance(photos, str) else 0
+        examined = self.examiner.many(seen, answerer.thresholds.confidence, count)
+        if combine:
+            return answerer.by_individual(examined)
+        return (answerer.one(*each) for each in examined)
 
     def probabilities(
-        self, photos: Iterable[ImageInput], *, folders: bool = False
-    ) -> Iterator[Result]:
+        self, photos: Iterable[ImageInput]
+    ) -> Iterator[tuple[str | None, Floats | ImageError]]:
         """Each photo's path, with a probability for each of `taxa` or the error it gave."""
         count = len(photos) if isinstance(photos, Sized) else 0
-        stream = _expand_folders(photos) if folders else iter(photos)
-        if count < engine.LARGE_JOB:
-            # A stream or a folder shows that it is a large job only by going on.
-            yield from self._run(islice(stream, engine.LARGE_JOB), count)
-        yield from self._run(stream, engine.LARGE_JOB)
+        for seen, found in self.examiner.many(map(Observation, photos), self.threshold, count):
+            assert found is not None
+            yield path_of(seen.photo), found.scores if isinstance(found, Evidence) else found
 
-    def _run(self, photos: Iterator[ImageInput], count: int) -> Iterator[Result]:
-        if first := list(islice(photos, 1)):
-            scorer = self._scorer(count)
-            yield from process(chain(first, photos), scorer.size, scorer.batch_size, scorer.scores)
+    def explain(self, photo: ImageInput, name: str | None = None) -> "Explanation":
+        """Show what in a photo speaks for its likeliest class, or for the class `name`."""
+        classes = list(range(len(self.taxa))) if name is None else self.find(name)
+        seen = Observation(photo)
+        evidence = self.examiner.one(seen, self.threshold)
+        if not isinstance(evidence, Evidence):
+            raise DataError(f"Cannot read {path_of(photo) or 'the photo'}: {evidence}.")
+        prediction = self._answerer(5, None, None).one(seen, evidence)
+        position = classes[evidence.scores[classes].argmax()]
+        return self._explainer.explain(photo, evidence, prediction, position)
 
-    def _scorer(self, photos: int) -> Scorer:
-        device = engine.choose_device(self._device, photos)
-        with self._opening:
-            if device not in self._scorers:
-                self._scorers[device] = Scorer(self._model, device)
-            return self._scorers[device]
+    @cached_property
+    def _explainer(self) -> "Explainer":
+        from speciesid.inference.explanation import Explainer
 
-    def _answer(self, path: str | None, result: Floats | ImageError, top_k: int) -> Prediction:
-        if isinstance(result, ImageError):
-            return Prediction(path=path, status="error", error=str(result))
-        return self._answerer.answer(path, result, top_k)
+        return Explainer(self._model)
 
+    @cached_property
+    def _measuring(self) -> Measuring:
+        return Measuring(self.measurements, self.taxa)
 
-def _check_top_k(top_k: int) -> None:
-    if top_k < 1:
-        raise SpeciesIdError(f"top_k must be at least 1, not {top_k}.")
-
-
-def _expand_folders(photos: Iterable[ImageInput]) -> Iterator[ImageInput]:
-    finder = PhotoFinder()
-    for photo in photos:
-        if (path := path_of(photo)) and os.path.isdir(path):  # noqa: PTH112
-            yield from finder.find(Path(path))
-        else:
-            yield photo
-    finder.report_skipped()
+    def _answerer(
+        self, top_k: int, threshold: float | None, species_list: SpeciesList | None
+    ) -> Answerer:
+        if top_k < 1:
+            raise SpeciesIdError(f"top_k must be at least 1, not {top_k}.")
+        listed = None
+        if species_list is not None:
+            labels = self.checklist(species_list).labels
+            listed = np.array([taxon.label in labels for taxon in self.taxa])
+            if listed.sum() < len(labels):
+                raise DataError(f"This checklist ({some(sorted(labels))}) is another model's.")
+        return Answerer(
+            ranks=self.ranks,
+            measuring=self._measuring,
+            thresholds=self.thresholds(threshold),
+            listed=listed,
+            notes=self._model.config.notes,
+            top_k=top_k,
+        )

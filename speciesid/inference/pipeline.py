@@ -1,19 +1,13 @@
 """Decoding and inference on a pool of threads, with results in input order."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 from itertools import islice
 from typing import TypeVar
 
-import numpy as np
-
 from speciesid.errors import ImageError
-from speciesid.images.decode import ImageInput, Pixels, load_pixels
 from speciesid.inference.engine import cores
-from speciesid.store.folder import Floats
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -21,27 +15,22 @@ R = TypeVar("R")
 # Each thread may hold a full-size photo, so their number bounds the memory.
 _MOST_THREADS = 32
 
-Loader = Callable[[], Pixels | ImageError]
-Result = tuple[str | None, Floats | ImageError]
-
 
 def process(
-    photos: Iterable[ImageInput],
-    size: int,
+    loaders: Iterable[Callable[[], T | ImageError]],
     batch_size: int,
-    run: Callable[[Pixels], Floats],
-) -> Iterator[Result]:
-    """For each photo, its path and its row of `run`'s output, or why it could not be read."""
-    jobs = ((path_of(photo), _loader(photo, size)) for photo in photos)
-    batches = iter(lambda: list(islice(jobs, batch_size)), [])
+    run: Callable[[list[T]], Iterable[R]],
+) -> Iterator[R | ImageError]:
+    """For each photo, its item of `run`'s output, or why it could not be read."""
+    stream = iter(loaders)
 
-    def work(batch: list[tuple[str | None, Loader]]) -> list[Result]:
-        loaded = [(path, load()) for path, load in batch]
-        good = [pixels for _, pixels in loaded if not isinstance(pixels, ImageError)]
-        results = iter(run(np.stack(good)) if good else ())
-        return [(path, p if isinstance(p, ImageError) else next(results)) for path, p in loaded]
+    def work(batch: list[Callable[[], T | ImageError]]) -> list[R | ImageError]:
+        loaded = [load() for load in batch]
+        good = [photo for photo in loaded if not isinstance(photo, ImageError)]
+        results = iter(run(good) if good else ())
+        return [photo if isinstance(photo, ImageError) else next(results) for photo in loaded]
 
-    for results in map_ahead(work, batches):
+    for results in map_ahead(work, iter(lambda: list(islice(stream, batch_size)), [])):
         yield from results
 
 
@@ -62,20 +51,8 @@ def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         pool.shutdown(cancel_futures=True)
 
 
-def path_of(photo: ImageInput) -> str | None:
-    return os.fspath(photo) if isinstance(photo, str | os.PathLike) else None
-
-
-def try_load(photo: ImageInput, size: int) -> Pixels | ImageError:
+def attempt(load: Callable[..., T], *args: object) -> T | ImageError:
     try:
-        return load_pixels(photo, size)
+        return load(*args)
     except ImageError as error:
         return error
-
-
-def _loader(photo: ImageInput, size: int) -> Loader:
-    if isinstance(photo, str | os.PathLike | bytes):
-        return partial(try_load, photo, size)
-    # The caller may reuse or close an array or image as soon as the next one is asked for.
-    pixels = try_load(photo, size)
-    return lambda: pixels

@@ -1,15 +1,10 @@
-"""The answer for one photo, and the one step from scores to that answer."""
+"""The answer for one animal."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
-
-from speciesid.store.config import Calibration
-from speciesid.store.folder import Floats
-from speciesid.taxa.taxon import Rank, Taxon
+from speciesid.images.box import Box
+from speciesid.taxa.taxon import Rank
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,65 +19,36 @@ class Candidate:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Prediction:
-    path: str | None
+class Answer:
     status: Literal["identified", "unknown", "error"]
     name: str | None = None
     common_name: str | None = None
     current_name: str | None = None
     rank: Rank | None = None
     confidence: float | None = None
+    reason: str | None = None
+    """Why the answer is not a species."""
     candidates: tuple[Candidate, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prediction(Answer):
+    path: str | None
+    box: Box | None = None
+    before: Answer | None = None
+    """The answer from the photo alone, if a species list or measurements were given."""
+    photos: tuple[str | None, ...] = ()
+    """The photos of one individual that were combined."""
+    warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     error: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The JSONL record."""
-        record = asdict(self)
-        return record | {key: list(record[key]) for key in ("candidates", "notes")}
+        return {"path": self.path, **_plain(self)}
 
 
-def probabilities(logits: Floats, calibration: Calibration) -> Floats:
-    powers = np.exp((logits - logits.max(axis=-1, keepdims=True)) / calibration.temperature)
-    result: Floats = powers / powers.sum(axis=-1, keepdims=True)
-    return result
-
-
-class Answerer:
-    def __init__(self, taxa: Sequence[Taxon], notes: tuple[str, ...] = ()) -> None:
-        self._taxa, self._notes = taxa, notes
-        self._classes_of: dict[str, list[int]] = defaultdict(list)
-        for position, taxon in enumerate(taxa):
-            self._classes_of[taxon.name].append(position)
-
-    def answer(self, path: str | None, scores: Floats, top_k: int) -> Prediction:
-        ranked = np.argsort(-scores, kind="stable")[:top_k]
-        best = self._taxa[ranked[0]]
-        return Prediction(
-            path=path,
-            status="identified",
-            name=best.name,
-            common_name=best.common_name,
-            current_name=best.current_name,
-            rank=best.rank,
-            notes=self._notes,
-            # Classes such as breeds share a species, and each of them speaks for it.
-            confidence=_rounded(scores[self._classes_of[best.name]].sum()),
-            candidates=tuple(_candidate(self._taxa[i], _rounded(scores[i])) for i in ranked),
-        )
-
-
-def _candidate(taxon: Taxon, probability: float) -> Candidate:
-    return Candidate(
-        label=taxon.label,
-        name=taxon.name,
-        scientific_name=taxon.scientific_name,
-        common_name=taxon.common_name,
-        current_name=taxon.current_name,
-        rank=taxon.rank,
-        probability=probability,
-    )
-
-
-def _rounded(probability: np.float32) -> float:
-    return min(1.0, round(float(probability), 6))
+def _plain(value: Any) -> Any:
+    if isinstance(value, Answer | Candidate):
+        return {key: _plain(item) for key, item in vars(value).items()}
+    return list(map(_plain, value)) if isinstance(value, tuple) else value

@@ -13,6 +13,7 @@ from speciesid.store.cache import cache_key
 from speciesid.store.config import (
     Architecture,
     BackboneConfig,
+    Calibration,
     HeadConfig,
     PartConfig,
     Preprocessing,
@@ -45,6 +46,17 @@ class Blueprint:
         parts = filter(None, (self.architecture.backbone, self.architecture.attention))
         versions = [plugin_of(part).version for part in parts]
         return cache_key(__version__, versions, self.architecture, self.own_sha256)
+
+
+def readers_of(model: Model) -> dict[str, tuple[Blueprint, Calibration]]:
+    """The network that feeds each of a model's classifiers."""
+    config, main = model.config, Blueprint.of(model)
+    readers = {"classifier": (main, config.calibration)}
+    if config.glance:
+        readers["glance"] = main.at_size(config.glance.size), config.glance.calibration
+    if config.second:
+        readers["second"] = Blueprint(config.second.architecture), config.second.calibration
+    return readers
 
 
 def plugin_of(part: PartConfig) -> Plugin:

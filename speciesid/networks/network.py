@@ -33,6 +33,7 @@ class Network(nn.Module):
         self.backbone = backbone.eval()
         self.normalize = architecture.head.normalize
         self.max_learning_rate: float | None = None
+        self.locate: Callable[[nn.Module, Tensor], tuple[Tensor, Tensor]] | None = None
         self.annealed: list[tuple[Callable[[nn.Module, float], None], nn.Module]] = []
         for name in ("mean", "std"):
             values = torch.tensor(getattr(architecture.preprocessing, name)) * 255
@@ -51,10 +52,11 @@ class Network(nn.Module):
                 self.width = width
             self.hidden.append(nn.Dropout(rate or 0))
 
+    def _images(self, pixels: Tensor) -> Tensor:
+        return (pixels.permute(0, 3, 1, 2).float() - self.mean) / self.std
+
     def backbone_features(self, pixels: Tensor) -> Tensor:
-        features: Tensor = self.backbone(
-            (pixels.permute(0, 3, 1, 2).float() - self.mean) / self.std
-        )
+        features: Tensor = self.backbone(self._images(pixels))
         return features
 
     def head(self, features: Tensor) -> Tensor:
@@ -63,6 +65,14 @@ class Network(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         return self.head(self.backbone_features(pixels))
+
+    def look(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """Features, and maps of the subject. Where it cannot be located, a map has one cell."""
+        if not self.locate:
+            features = self(pixels)
+            return features, torch.ones_like(features[:, :1, None])
+        features, maps = self.locate(self.backbone, self._images(pixels))
+        return self.head(features), maps.float()
 
     def anneal(self, done: float) -> None:
         for anneal, block in self.annealed:
@@ -91,6 +101,7 @@ def build_network(
         )
         network = Network(backbone.build(args), architecture, recipe.dropout if recipe else ())
         network.max_learning_rate = backbone.max_learning_rate if pretrained else None
+        network.locate = None if config.pooling else backbone.locate
         if architecture.attention:
             show = None if examples is None or not pretrained else lambda: network.eval()(examples)
             network.annealed = swap_attention(network.backbone, architecture, show)

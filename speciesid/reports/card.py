@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from speciesid.errors import some
 from speciesid.store.config import Calibration, ModelConfig
 
 
@@ -12,7 +13,7 @@ def model_card(config: ModelConfig) -> str:
     source = "random weights"
     if weights := backbone.weights:
         source = f"the weights of {_text(weights.repo)} at commit `{weights.revision}`"
-    network = f"A linear head on frozen {_text(backbone.name)} at {size} px, with {source}."
+    network = f"A head on frozen {_text(backbone.name)} at {size} px, with {source}."
     if history := facts.get("history"):
         network = f"{_text(backbone.name)} at {size} px, trained for {len(history)} epochs"
         network += f" from {source}."
@@ -25,10 +26,17 @@ def model_card(config: ModelConfig) -> str:
             f" A first look at {glance.size} px answers when its probability is at least "
             f"{glance.threshold}."
         )
+    if second := config.second:
+        network += f" The best quality adds a head on {_text(second.architecture.backbone.name)}."
+    if added := facts.get("added"):
+        network += f" Added later, under the same calibration: {_text(some(added, 30))}."
     ranks = Counter(taxon.rank for taxon in config.taxa).most_common()
     classes = f"Classes by rank: {', '.join(f'{count} {rank}' for rank, count in ranks)}."
     if bases := Counter(taxon.basis for taxon in config.taxa if taxon.basis).most_common():
         classes += f" Basis of the names: {', '.join(f'{n} {_text(b)}' for b, n in bases)}."
+    fitted = "by leaving species out"
+    if field := facts.get("field_images"):
+        fitted = f"on {field:,} field photos that trained nothing else"
     sections = [
         f"# A speciesid model of {len(config.taxa)} classes",
         network,
@@ -44,7 +52,9 @@ def model_card(config: ModelConfig) -> str:
         f"Made by speciesid {facts['speciesid']} with the recipe {_text(facts['recipe']['name'])} "
         f"on {facts['engine']}. No test photo was used to fit or choose anything.",
         "## Limits",
-        "The model always picks one of its classes, even for a photo of something else. "
+        f"A name needs a confidence of {config.thresholds.confidence}, and a photo with a "
+        f"familiarity below {config.thresholds.familiarity} is unknown. These thresholds were "
+        f"fitted {fitted}. A look-alike species that the model lacks can still get a wrong name. "
         "Accuracy is lower on photos unlike the training photos. The held-out figure is "
         "flattered by the choices made on it, and by ungrouped photos of one individual.",
     ]

@@ -17,14 +17,24 @@ def accuracy_line(result: Evaluation) -> str:
     )
     if missing := result.missing_classes:
         text += (
-            f"\nNot scored: {sum(missing.values()):,} photos of {len(missing)} classes "
-            f"that the model lacks ({some(missing)})"
+            f"\nUnlisted, and not in those figures: {sum(missing.values()):,} photos of "
+            f"{len(missing)} classes that the model lacks ({some(missing)})"
         )
     return printable(text)
 
 
 def score_cells(scores: Scores) -> list[str]:
     return [f"{value:.3f}" for value in (scores.precision, scores.recall, scores.f1)]
+
+
+def _coverage_table(result: Evaluation) -> str:
+    header = ["Threshold", "Named", "Right", "As species", "Right", "Unlisted named", "As species"]
+    rows = []
+    for row in result.coverage:
+        threshold, *shares = vars(row).values()
+        mark = " (in use)" if row == result.answers else ""
+        rows.append([f"{threshold:g}{mark}", *("" if s is None else f"{s:.1%}" for s in shares)])
+    return format_table(header, rows) + f"Calibration error: {result.calibration_error:.3f}\n"
 
 
 def full_report(result: Evaluation) -> str:
@@ -36,7 +46,7 @@ def full_report(result: Evaluation) -> str:
     table = format_table(["Class", "Precision", "Recall", "F1", "Photos"], rows)
     if len(worst) > _MOST_CLASSES:
         table += f"These are the {_MOST_CLASSES} classes with the lowest F1. --json has all.\n"
-    parts = [accuracy_line(result) + "\n", table]
+    parts = [accuracy_line(result) + "\n", _coverage_table(result), table]
     if pairs := [[c.true, c.predicted, str(c.images)] for c in result.confusions[:_MOST_PAIRS]]:
         parts.append(format_table(["Most confused", "Taken for", "Photos"], pairs))
     return "\n".join(parts)

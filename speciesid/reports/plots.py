@@ -1,4 +1,4 @@
-"""Pictures of a confusion matrix and of training curves."""
+"""Pictures of a confusion matrix, of coverage and of training curves."""
 
 import warnings
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ _MOST_NAMED = 40
 
 def write_plots(result: Evaluation, history: Sequence[dict[str, float]], folder: Path) -> None:
     _save(confusion_figure(result), folder, "confusion")
+    _save(coverage_figure(result), folder, "coverage")
     if history:
         _save(curves_figure(history), folder, "training")
     else:
@@ -70,6 +71,20 @@ def _draw_named(
     axes.set_xticks(range(len(names)), names, rotation=90, parse_math=False)
     axes.set_yticks(range(len(names)), names, parse_math=False)
     axes.set(title=title, xlabel="Predicted", ylabel="True")
+
+
+def coverage_figure(result: Evaluation) -> Figure:
+    figure = Figure((6, 4.5), layout="constrained")
+    axes = figure.subplots()
+    points = [
+        (c.named, c.precision, c.threshold) for c in result.coverage if c.named and c.precision
+    ]
+    axes.plot([point[0] for point in points], [point[1] for point in points], ".-")
+    for named, precision, threshold in points:
+        weight = "bold" if threshold == result.answers.threshold else "normal"
+        axes.annotate(f" {threshold:g}", (named, precision), fontweight=weight)
+    axes.set(xlabel="Share named", ylabel="Share of names that are right", title="By threshold")
+    return figure
 
 
 def curves_figure(history: Sequence[dict[str, float]]) -> Figure:

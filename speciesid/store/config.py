@@ -5,11 +5,13 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from speciesid.extend.contracts import HubFile
+from speciesid.extend.contracts import HubFile, Measurement
 from speciesid.extend.recipe import Count, Pooling, Positive, Size
 from speciesid.taxa.taxon import Taxon
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+Probability = Annotated[float, Meta(ge=0, le=1)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +56,18 @@ class Architecture:
 @dataclass(frozen=True, kw_only=True)
 class Calibration:
     temperature: Positive = 1.0
+    rarity: float = 0.0
+    """A class's bias holds minus this times the log of its photo count."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Thresholds:
+    """What an answer must reach. These defaults name every photo."""
+
+    familiarity: Annotated[float, Meta(ge=-1, le=1)] = -1.0
+    confidence: Probability = 0.0
+    genus: Probability = 0.0
+    family: Probability = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +75,15 @@ class Glance:
     """A first look at a smaller size. Its answer stands if its probability reaches `threshold`."""
 
     size: Size
-    threshold: Annotated[float, Meta(ge=0, le=1)]
+    threshold: Probability
+    calibration: Calibration
+
+
+@dataclass(frozen=True, kw_only=True)
+class Second:
+    """A second frozen backbone, for the best quality."""
+
+    architecture: Architecture
     calibration: Calibration
 
 
@@ -71,7 +93,12 @@ class ModelConfig:
     weights_sha256: str = ""
     architecture: Architecture
     calibration: Calibration = Calibration()
+    thresholds: Thresholds = Thresholds()
     glance: Glance | None = None
+    second: Second | None = None
+    subject_size: Annotated[float, Meta(gt=0, le=1)] | None = None
+    """How much of a typical training photo's side the subject takes. None: never crop."""
+    measurements: tuple[Measurement, ...] = ()
     notes: tuple[str, ...] = ()
     """Stated with every result."""
     training: dict[str, Any] = field(default_factory=dict)

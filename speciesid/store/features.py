@@ -9,7 +9,7 @@ import numpy as np
 
 from speciesid.errors import SpeciesIdError
 from speciesid.store.cache import cache_folder
-from speciesid.store.folder import Floats
+from speciesid.store.classifier import Floats
 
 
 class FeatureCache:

@@ -8,7 +8,6 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
@@ -16,35 +15,27 @@ from speciesid.errors import ModelError, some
 from speciesid.store import hub
 from speciesid.store.atomic import atomic_file, sibling
 from speciesid.store.cache import file_sha256
+from speciesid.store.classifier import Classifier
 from speciesid.store.config import FORMAT_VERSION, ModelConfig
 
 CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
 NETWORK_PREFIX = "network."
 
-Floats = NDArray[np.float32]
-
-
-@dataclass(frozen=True)
-class Linear:
-    weight: Floats
-    bias: Floats
-
-    def logits(self, features: Floats) -> Floats:
-        # Not a BLAS call, whose threads would fight the engine's for the cores.
-        scores: Floats = np.einsum("nf,cf->nc", features, self.weight) + self.bias
-        return scores
-
-    def tensors(self, name: str) -> dict[str, Floats]:
-        return {f"{name}.weight": self.weight, f"{name}.bias": self.bias}
-
 
 @dataclass(frozen=True)
 class Model:
     config: ModelConfig
-    classifier: Linear
-    glance: Linear | None
+    classifiers: dict[str, Classifier]
+    """By name: "classifier", and "glance" and "second" if the config has them."""
     network_file: Path | None
     """Holds the network's tensors. None when the backbone is the Hub's file, unchanged."""
+
+    @property
+    def classifier(self) -> Classifier:
+        return self.classifiers["classifier"]
+
+    def changed(self, **config: Any) -> "Model":
+        return replace(self, config=replace(self.config, **config))
 
 
 def read_model(folder: Path) -> Model:
@@ -62,15 +53,16 @@ def read_model(folder: Path) -> Model:
     try:
         if file_sha256(folder / WEIGHTS) != config.weights_sha256:
             raise _damaged(folder, f"{WEIGHTS} does not match its hash in {CONFIG}")
-        with safe_open(folder / WEIGHTS, "np") as tensors:
-            own = any(name.startswith(NETWORK_PREFIX) for name in tensors.keys())  # noqa: SIM118
-            return Model(
-                config,
-                _read_linear(tensors, "classifier", config),
-                _read_linear(tensors, "glance", config) if config.glance else None,
-                folder.absolute() / WEIGHTS if own else None,
-            )
-    except (OSError, SafetensorError, ValueError) as error:
+        with safe_open(folder / WEIGHTS, "np") as file:
+            names = file.keys()
+            heads = {n: file.get_tensor(n) for n in names if not n.startswith(NETWORK_PREFIX)}
+        used = ["classifier", *(name for name in ("glance", "second") if getattr(config, name))]
+        return Model(
+            config,
+            {name: _read_classifier(heads, name, config) for name in used},
+            folder.absolute() / WEIGHTS if len(heads) < len(names) else None,
+        )
+    except (KeyError, OSError, SafetensorError, ValueError) as error:
         raise _damaged(folder, f"{WEIGHTS}: {getattr(error, 'strerror', error)}") from error
 
 
@@ -110,11 +102,9 @@ def write_model(folder: Path, model: Model, card: str, overwrite: bool = False) 
     """Assemble the model beside `folder`, then rename it into place."""
     check_destination(folder, overwrite)
     folder = folder.resolve()
-    tensors = model.classifier.tensors("classifier")
-    if model.glance:
-        tensors |= model.glance.tensors("glance")
-    if model.network_file:
-        tensors = load_file(model.network_file) | tensors
+    tensors = load_file(model.network_file) if model.network_file else {}
+    for name, classifier in model.classifiers.items():
+        tensors |= classifier.tensors(name)
     weights = save({name: np.asarray(tensor, order="C") for name, tensor in tensors.items()})
     config = replace(model.config, weights_sha256=hashlib.sha256(weights).hexdigest())
     files = {
@@ -157,11 +147,12 @@ def _read_config(folder: Path) -> ModelConfig:
         raise _damaged(folder, f"{CONFIG}: {getattr(error, 'strerror', error)}") from error
 
 
-def _read_linear(tensors: Any, name: str, config: ModelConfig) -> Linear:
-    weight, bias = (tensors.get_tensor(f"{name}.{part}") for part in ("weight", "bias"))
+def _read_classifier(tensors: dict[str, Any], name: str, config: ModelConfig) -> Classifier:
+    classifier = Classifier.of(tensors, name)
+    weight, bias = classifier.weight, classifier.bias
     if weight.ndim != 2 or bias.shape != (len(weight),) or len(weight) != len(config.taxa):
         raise ValueError(f"it has {len(weight)} classes, but {CONFIG} lists {len(config.taxa)}")
-    return Linear(weight, bias)
+    return classifier
 
 
 def _damaged(folder: Path, detail: str) -> ModelError:

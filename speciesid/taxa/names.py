@@ -18,19 +18,18 @@ def name_key(name: str) -> str:
 
 
 def _loose_key(name: str) -> str:
-    return re.sub("[-']", "", name_key(name))
+    return re.sub("[-']", "", name_key(name)).replace("gray", "grey")
 
 
 class NameIndex:
-    """Finds the classes that a label, a scientific name or a common name stands for."""
+    """Finds the classes that a label, a scientific or common name, or an alias stands for."""
 
     def __init__(self, taxa: Sequence[Taxon]) -> None:
         self._by_label = {name_key(taxon.label): i for i, taxon in enumerate(taxa)}
         self._by_name: dict[str, set[int]] = defaultdict(set)
         for i, taxon in enumerate(taxa):
-            for name in filter(
-                None, (taxon.label, taxon.scientific_name, taxon.common_name, taxon.current_name)
-            ):
+            names = taxon.name, taxon.scientific_name, taxon.common_name, taxon.current_name
+            for name in filter(None, (taxon.label, *names, *taxon.aliases)):
                 self._by_name[_loose_key(name)].add(i)
 
     def find(self, name: str) -> list[int]:

@@ -26,6 +26,7 @@ def read_taxa(path: Path) -> list[Taxon]:
         if row["rank"] not in get_args(Rank):
             ranks = ", ".join(get_args(Rank))
             raise DataError(f"{where}: rank {row['rank']!r} is not one of {ranks}.")
+        row["aliases"] = tuple(filter(None, re.split(r" ?[;|] ?", row.get("aliases", ""))))
         taxon = Taxon(**row)
         if taxa.setdefault(name_key(taxon.label), taxon) != taxon:
             raise DataError(f"{where}: {taxon.label!r} has an earlier row that disagrees.")
@@ -43,7 +44,7 @@ def taxa_for(labels: Sequence[str], *tables: Sequence[Taxon]) -> list[Taxon]:
             rows = [table[i] for i in index.find(taxon.scientific_name or taxon.label)]
             if len({row.name for row in rows}) == 1:
                 given: dict[str, Any] = {
-                    k: v for k, v in vars(taxon).items() if v not in (None, "unranked")
+                    k: v for k, v in vars(taxon).items() if v not in (None, "unranked", ())
                 }
                 given["label"] = taxon.label
                 taxa[position] = replace(rows[0], **given)

@@ -1,7 +1,9 @@
 """Labelled photos from folders, a zip of folders, or a CSV file."""
 
+import os
+import tempfile
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
@@ -58,6 +60,13 @@ def read_dataset(source: Path, scratch: Path) -> list[Sample]:
     return [
         Sample(s.path, labels.setdefault(name_key(s.label), _tidy(s)), s.split, s.group)
         for s in samples
+    ]
+
+
+def read_datasets(sources: Iterable[str | os.PathLike[str]], scratch: Path) -> list[list[Sample]]:
+    return [
+        read_dataset(Path(source).expanduser(), Path(tempfile.mkdtemp(dir=scratch)))
+        for source in sources
     ]
 
 

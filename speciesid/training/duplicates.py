@@ -3,7 +3,7 @@
 import numpy as np
 
 from speciesid.images.decode import Pixels
-from speciesid.store.folder import Floats
+from speciesid.store.classifier import Floats
 
 SIZE = 32
 _SIDE, _BANDS = 16, 12

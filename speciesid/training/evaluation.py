@@ -9,10 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from speciesid.errors import DataError, ImageError, some
+from speciesid.errors import DataError, some
+from speciesid.inference.evidence import Evidence
 from speciesid.inference.identifier import Identifier
+from speciesid.observations.observation import Observation
 from speciesid.progress import track
 from speciesid.taxa.names import NameIndex
+from speciesid.training.coverage import Coverage, CoverageTally
 from speciesid.training.dataset import Sample
 
 
@@ -39,6 +42,11 @@ class Evaluation:
     """Wilson's 95% interval."""
     top5_accuracy: float
     loss: float
+    calibration_error: float
+    """The mean gap between confidence and accuracy, over 15 bins of confidence."""
+    answers: Coverage
+    """At the threshold in use."""
+    coverage: list[Coverage]
     images: int
     """The photos scored: those that are readable and of a class the model has."""
     macro: Scores
@@ -54,15 +62,17 @@ class Evaluation:
         return asdict(self)
 
 
-def evaluate_samples(identifier: Identifier, samples: Sequence[Sample]) -> Evaluation:
+def evaluate_samples(
+    identifier: Identifier, samples: Sequence[Sample], threshold: float | None = None
+) -> Evaluation:
     index = NameIndex(identifier.taxa)
     accepted = {label: index.find(label) for label in sorted({s.label for s in samples})}
-    known = [sample for sample in samples if accepted[sample.label]]
     missing = Counter(sample.label for sample in samples if not accepted[sample.label])
-    if not known:
+    if not any(accepted.values()):
         raise DataError(
             f"No label in the data ({some(missing)}) matches a label, scientific name or common "
-            f"name of the model ({some(taxon.label for taxon in identifier.taxa)})."
+            f"name of the model ({some(taxon.label for taxon in identifier.taxa)}). "
+            "Other species are scored only beside photos of the model's own."
         )
     # An answer is told in the data's words where the data has that class.
     words = [taxon.label for taxon in identifier.taxa]
@@ -70,14 +80,22 @@ def evaluate_samples(identifier: Identifier, samples: Sequence[Sample]) -> Evalu
         for position in classes:
             words[position] = label
 
-    results = identifier.probabilities([sample.path for sample in known])
+    thresholds = identifier.thresholds(threshold)
+    tally = CoverageTally(identifier.ranks, thresholds, identifier.thresholds(None))
+    results = identifier.examiner.many(
+        [Observation(s.path) for s in samples], thresholds.confidence
+    )
     unreadable, losses, top5 = {}, [], 0
     pairs: Counter[tuple[str, str]] = Counter()
-    for (_, scores), sample in zip(track(results, len(known), "Scoring"), known, strict=True):
-        if isinstance(scores, ImageError):
-            unreadable[str(sample.path)] = str(scores)
+    for (_, evidence), sample in zip(track(results, len(samples), "Scoring"), samples, strict=True):
+        if not isinstance(evidence, Evidence):
+            unreadable[str(sample.path)] = str(evidence)
             continue
-        right, best = accepted[sample.label], np.argsort(-scores, kind="stable")[:5].tolist()
+        scores, right = evidence.scores, accepted[sample.label]
+        tally.add(evidence, [identifier.taxa[position] for position in right])
+        if not right:
+            continue
+        best = np.argsort(-scores, kind="stable")[:5].tolist()
         pairs[sample.label, sample.label if best[0] in right else words[best[0]]] += 1
         top5 += not set(right).isdisjoint(best)
         losses.append(-math.log(max(float(scores[right].sum()), 1e-12)))
@@ -96,6 +114,9 @@ def evaluate_samples(identifier: Identifier, samples: Sequence[Sample]) -> Evalu
         accuracy_interval=wilson_interval(accuracy, images),
         top5_accuracy=top5 / images,
         loss=fmean(losses),
+        calibration_error=tally.calibration_error(),
+        answers=tally.in_use(),
+        coverage=tally.curve(),
         images=images,
         macro=Scores(precision, recall, f1, images),
         per_class=per_class,

@@ -1,18 +1,21 @@
 """Vectors computed from photos, once for each content."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from speciesid.errors import DataError, ImageError
-from speciesid.images.decode import PIPELINE_VERSION, Pixels
-from speciesid.inference.pipeline import process
-from speciesid.inference.scorer import Embedder
+from speciesid.images.decode import PIPELINE_VERSION, Pixels, load_pixels
+from speciesid.inference.embedder import Embedder
+from speciesid.inference.engine import Seen
+from speciesid.inference.pipeline import attempt, process
 from speciesid.progress import say, track
 from speciesid.store.cache import cache_key
+from speciesid.store.classifier import Floats
 from speciesid.store.features import FeatureCache
-from speciesid.store.folder import Floats
 
 # An interrupted run keeps all but its last few photos.
 _PHOTOS_A_WRITE = 128
@@ -32,9 +35,10 @@ def cached_vectors(
     vectors = cache.read(list(photos))
     missing = [digest for digest in photos if digest not in vectors]
     say(f"{title}: {len(vectors)} cached, {len(missing)} to compute.")
-    results = process((photos[digest] for digest in missing), size, batch_size, run)
+    loaders = (partial(attempt, load_pixels, photos[digest], size) for digest in missing)
+    results = process(loaders, batch_size, lambda batch: run(np.stack(batch)))
     fresh: dict[str, Floats] = {}
-    for (_, result), digest in zip(track(results, len(missing), title), missing, strict=True):
+    for result, digest in zip(track(results, len(missing), title), missing, strict=True):
         if isinstance(result, ImageError):
             failed[digest] = str(result)
             continue
@@ -46,22 +50,23 @@ def cached_vectors(
     return vectors
 
 
-def extract_features(photos: Mapping[str, Path], embedders: Sequence[Embedder]) -> list[Floats]:
-    """A matrix for each embedder, of which the first is the largest."""
-
+def extract_features(photos: Mapping[str, Path], embedder: Embedder) -> Seen:
     def run(pixels: Pixels) -> Floats:
-        return np.hstack([embedder.features(pixels) for embedder in embedders])
+        features, maps = embedder.see(pixels)
+        cells = maps.reshape(len(maps), -1)
+        return np.hstack([features, cells, np.full((len(maps), 1), cells.shape[1], np.float32)])
 
-    networks = [(each.blueprint.key(), each.engine.name) for each in embedders]
-    first = embedders[0]
-    title = f"Features from {first.blueprint.architecture.backbone.name}"
+    blueprint, engine = embedder.blueprint, embedder.engine
+    title = f"Features from {blueprint.architecture.backbone.name} at {blueprint.size} px"
     failed: dict[str, str] = {}
-    vectors = cached_vectors(
-        photos, networks, first.blueprint.size, first.engine.batch_size, run, title, failed
-    )
+    key = blueprint.key(), engine.name
+    vectors = cached_vectors(photos, key, blueprint.size, engine.batch_size, run, title, failed)
     for digest, why in failed.items():
         raise vanished(photos[digest], why)
-    return np.hsplit(np.stack([vectors[digest] for digest in photos]), len(embedders))
+    rows = np.stack([vectors[digest] for digest in photos])
+    side = math.isqrt(int(rows[0, -1]))
+    features, cells, _ = np.hsplit(rows, [-side * side - 1, -1])
+    return Seen(features, cells.reshape(-1, side, side))
 
 
 def vanished(path: object, why: object) -> DataError:

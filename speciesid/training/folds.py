@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 Labels = NDArray[np.intp]
 
+FOLDS = 5
+
 
 def assign_folds(labels: Labels, groups: Labels, count: int) -> Labels:
     """A fold for each photo, as even within each class as whole groups allow.

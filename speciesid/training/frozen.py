@@ -1,4 +1,4 @@
-"""Training a linear head on a frozen backbone."""
+"""Training a head on a frozen backbone."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,18 +7,18 @@ import numpy as np
 
 from speciesid.errors import SpeciesIdError
 from speciesid.extend.recipe import Recipe
+from speciesid.inference.embedder import Embedder
 from speciesid.inference.engine import choose_device
-from speciesid.inference.scorer import Embedder
+from speciesid.inference.subject import typical_subject_size
 from speciesid.networks.blueprint import Blueprint, architecture_for
 from speciesid.progress import say
-from speciesid.store.config import Glance, ModelConfig
+from speciesid.store.config import Glance, ModelConfig, Second
 from speciesid.store.folder import Model
 from speciesid.training.features import extract_features
-from speciesid.training.folds import assign_folds
-from speciesid.training.head import fit_head, glance_threshold
+from speciesid.training.folds import FOLDS, assign_folds
+from speciesid.training.head import fit_head, glance_threshold, leave_species_out
 from speciesid.training.job import Job, Trained
-
-FOLDS = 5
+from speciesid.training.thresholds import fit_thresholds
 
 
 def train_frozen(job: Job, recipe: Recipe) -> Trained:
@@ -31,38 +31,51 @@ def train_frozen(job: Job, recipe: Recipe) -> Trained:
             "The head is therefore neither cross-validated nor calibrated."
         )
     blueprint = _frozen_blueprint(job, recipe)
-    blueprints = [blueprint]
-    if recipe.glance_size:
-        if recipe.glance_size >= blueprint.size:
-            raise SpeciesIdError(f"The recipe's glance_size must be below {blueprint.size} px.")
-        blueprints.append(blueprint.at_size(recipe.glance_size))
+    blueprints = {"classifier": blueprint}
+    if recipe.glance_size and recipe.glance_size >= blueprint.size:
+        raise SpeciesIdError(f"The recipe's glance_size must be below {blueprint.size} px.")
+    if recipe.glance_size and (folds >= 0).any():
+        blueprints["glance"] = blueprint.at_size(recipe.glance_size)
+    if recipe.second_backbone:
+        plain = Recipe(name=recipe.name, backbone=recipe.second_backbone, image_size=blueprint.size)
+        blueprints["second"] = Blueprint(architecture_for(plain))
+        if not blueprints["second"].architecture.backbone.weights:
+            raise SpeciesIdError("The recipe's second_backbone must have pretrained weights.")
     device = choose_device(job.device, len(survey.photos))
-    embedders = [Embedder(each, device) for each in blueprints]
-    features = extract_features(survey.photos, embedders)
-    full, *smaller = (fit_head(each, survey.labels, folds) for each in features)
+    embedders = {name: Embedder(each, device) for name, each in blueprints.items()}
+    seen = {name: extract_features(survey.photos, each) for name, each in embedders.items()}
+    heads = {name: fit_head(each.features, survey.labels, folds) for name, each in seen.items()}
+    full, (features, maps) = heads["classifier"], seen["classifier"]
+    strangers = leave_species_out(features, survey.labels, full)
 
-    scores, glance = full.held_out, None
-    if recipe.glance_size and len(scores):
-        small = smaller[0]
-        threshold = glance_threshold(small, full)
-        glance = Glance(size=recipe.glance_size, threshold=threshold, calibration=small.calibration)
-        sure = small.held_out.max(axis=1, keepdims=True) >= threshold
-        scores = np.where(sure, small.held_out, scores)
+    scores, glance, second = full.held_out.scores, None, None
+    if small := heads.get("glance"):
+        threshold = glance_threshold(small.held_out, full.held_out)
+        size = blueprints["glance"].size
+        glance = Glance(size=size, threshold=threshold, calibration=small.calibration)
+        sure = small.held_out.scores.max(axis=1, keepdims=True) >= threshold
+        scores = np.where(sure, small.held_out.scores, scores)
+    if other := heads.get("second"):
+        architecture = blueprints["second"].architecture
+        second = Second(architecture=architecture, calibration=other.calibration)
     training: dict[str, Any] = {
-        "engine": embedders[0].engine.name,
+        "engine": embedders["classifier"].engine.name,
         "images": len(survey.labels),
-        "head": {"shrinkage": full.shrinkage, "c": full.c},
         "held_out": {"method": "Cross-validation"},
     }
     config = ModelConfig(
         weights_sha256=blueprint.own_sha256 or "",
         architecture=blueprint.architecture,
         calibration=full.calibration,
+        thresholds=fit_thresholds(job.taxa, full.held_out, strangers),
         glance=glance,
+        second=second,
+        subject_size=typical_subject_size(maps),
         training=training,
         taxa=job.taxa,
     )
-    model = Model(config, full.linear, smaller[0].linear if glance else None, blueprint.own_weights)
+    classifiers = {name: head.classifier for name, head in heads.items()}
+    model = Model(config, classifiers, blueprint.own_weights)
     return Trained(model, np.flatnonzero(folds >= 0), scores)
 
 

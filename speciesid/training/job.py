@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from speciesid.store.folder import Floats, Model
+from speciesid.store.classifier import Floats
+from speciesid.store.folder import Model
 from speciesid.taxa.taxon import Taxon
 from speciesid.training.folds import Labels
 from speciesid.training.survey import Survey

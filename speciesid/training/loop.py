@@ -66,8 +66,8 @@ class Run:
         self._trainee, self._examples, self._recipe = trainee, examples, recipe
         self._hardware, self._checkpoint = hardware, checkpoint
 
-    def train(self, progress: Progress, saved: dict[str, Tensors]) -> Stepper:
-        """Adds to `progress.history`. Gives the last phase's stepper."""
+    def train(self, progress: Progress, saved: dict[str, Tensors]) -> None:
+        """Adds to `progress.history`."""
         if saved:
             self._trainee.load_state_dict(saved["model"])
         for phase in self._recipe.phases[progress.phase :]:
@@ -89,7 +89,6 @@ class Run:
                 self._trainee.load_state_dict(best)
             progress, saved = progress.next_phase(), {}
         self._trainee.network.anneal(1)
-        return stepper
 
     def _epoch(self, stepper: Stepper, phase: Phase, progress: Progress) -> dict[str, float]:
         seed = [self._recipe.seed, len(progress.history)]

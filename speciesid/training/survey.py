@@ -53,7 +53,7 @@ class Survey:
         )
 
 
-def survey(samples: Sequence[Sample]) -> Survey:
+def survey(samples: Sequence[Sample], extending: bool = False) -> Survey:
     unreadable: dict[Path, str] = {}
     copies = _by_content(samples, unreadable)
     paths = {digest: same[0].path for digest, same in copies.items()}
@@ -70,6 +70,11 @@ def survey(samples: Sequence[Sample]) -> Survey:
     counts = Counter(sample.label for sample in kept.values())
     test = [sample for sample in samples if sample.split == "test"]
     _report(samples, counts, test, unreadable)
+    if sum(count >= 2 for count in counts.values()) < (1 if extending else 2):
+        needed = "a class with two different, readable photos"
+        if not extending:
+            needed = "at least two classes with two different, readable photos each"
+        raise DataError(f"Training needs {needed}, outside any test split.")
     classes = sorted(counts)
     positions = {label: position for position, label in enumerate(classes)}
     labels = np.array([positions[sample.label] for sample in kept.values()])
@@ -156,11 +161,6 @@ def _report(
     _list("Classes with one photo, which cannot be checked", (c for c in counts if counts[c] == 1))
     shared = {s.group for s in learning if s.group} & {sample.group for sample in test}
     _list("Groups that your split puts in both training and test, which flatters the score", shared)
-    if sum(count >= 2 for count in counts.values()) < 2:
-        raise DataError(
-            "Training needs at least two classes with two different, readable photos each, "
-            "outside any test split."
-        )
 
 
 def _list(title: str, items: Iterable[object]) -> None:

@@ -25,7 +25,7 @@ def train(job: Job, recipe: Recipe) -> Model:
         }
     else:
         del facts["held_out"]
-    return replace(trained.model, config=replace(trained.model.config, training=facts))
+    return trained.model.changed(training=facts)
 
 
 def _dispatch(job: Job, recipe: Recipe) -> Trained:

@@ -1,35 +1,43 @@
 """Training a network by gradient descent, from a job to a model."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from speciesid.errors import ImageError
 from speciesid.extend.recipe import Recipe
-from speciesid.images.decode import Pixels
-from speciesid.inference.pipeline import map_ahead, try_load
-from speciesid.inference.prediction import probabilities
+from speciesid.images.decode import Pixels, load_pixels
+from speciesid.inference.engine import Seen
+from speciesid.inference.evidence import softmax
+from speciesid.inference.pipeline import attempt, map_ahead
+from speciesid.inference.subject import typical_subject_size
 from speciesid.networks.blueprint import Blueprint, architecture_for
 from speciesid.networks.network import build_network, save_network
 from speciesid.progress import say, track
 from speciesid.store.cache import cache_key
+from speciesid.store.classifier import Classifier
 from speciesid.store.config import Calibration, ModelConfig
-from speciesid.store.folder import Linear, Model
+from speciesid.store.folder import Model
 from speciesid.training.checkpoint import Checkpoint
 from speciesid.training.features import vanished
+from speciesid.training.folds import Labels
 from speciesid.training.hardware import Hardware
-from speciesid.training.head import calibrate
+from speciesid.training.head import FittedHead, calibrate, leave_species_out
 from speciesid.training.job import Job, Trained
 from speciesid.training.loop import Run, plan_steps
+from speciesid.training.rows import fit_spread
 from speciesid.training.schedule import Progress
 from speciesid.training.stepper import Examples
+from speciesid.training.thresholds import ENOUGH_PHOTOS, Trial, fit_thresholds
 from speciesid.training.trainee import Trainee
 
-# Kept back from a time limit: compiling the model, and then each test photo.
-_CLOSING_SECONDS, _SECONDS_A_TEST_PHOTO = 12, 0.02
-_ENOUGH_TO_CALIBRATE = 20
+# Kept back from a time limit: compiling the model, and each photo by which it is judged.
+_CLOSING_SECONDS, _SECONDS_A_PHOTO = 12, 0.02
+_SAMPLE_A_CLASS = 30
 
 
 class Tuning:
@@ -69,19 +77,12 @@ class Tuning:
             f"{round(self.epochs, 1):g} epochs ({hardware.name}); "
             f"{len(examples.valid):,} validate. If this stops, the same command resumes it."
         )
-        if len(examples.valid) < _ENOUGH_TO_CALIBRATE:
+        if len(examples.valid) < ENOUGH_PHOTOS:
             say("That is too few validation photos to calibrate the model's confidence.")
         run = Run(self._trainee, examples, self._recipe, hardware, self._checkpoint)
-        stepper = run.train(progress, self._saved)
+        run.train(progress, self._saved)
 
-        classes = len(self._job.taxa)
-        logits = np.zeros((0, classes), np.float32)
-        if len(examples.valid):
-            logits = stepper.validation_logits().numpy()
-        truth = examples.labels[examples.valid]
-        calibration = Calibration()
-        if len(truth) >= _ENOUGH_TO_CALIBRATE:
-            calibration = calibrate(logits, truth, np.zeros(classes, np.float32)).calibration
+        head, strangers, subject_size = self._judge()
         blueprint = save_network(self._trainee.network, self._architecture, self._job.scratch)
         training: dict[str, Any] = {
             "engine": hardware.name,
@@ -93,18 +94,62 @@ class Tuning:
         config = ModelConfig(
             weights_sha256=blueprint.own_sha256 or "",
             architecture=self._architecture,
-            calibration=calibration,
+            calibration=head.calibration,
+            thresholds=fit_thresholds(self._job.taxa, head.held_out, strangers),
+            subject_size=subject_size,
             training=training,
             taxa=self._job.taxa,
         )
-        linear = Linear(*(p.detach().cpu().numpy() for p in self._trainee.classifier.parameters()))
-        model = Model(config, linear, None, blueprint.own_weights)
-        return Trained(model, examples.valid, probabilities(logits, calibration))
+        model = Model(config, {"classifier": head.classifier}, blueprint.own_weights)
+        return Trained(model, examples.valid, head.held_out.scores)
+
+    def _judge(self) -> tuple[FittedHead, Trial, float | None]:
+        """The head, what it makes of species left out of it, and the size of the subject."""
+        examples, sample = self._examples, self._sample()
+        features, maps = self._see(np.concatenate([sample, examples.valid]))
+        features, valid = np.vsplit(features, [len(sample)])
+        labels, truth = examples.labels[sample], examples.labels[examples.valid]
+        weight, bias = (p.detach().cpu().numpy() for p in self._trainee.classifier.parameters())
+        spread = fit_spread(features, labels)
+        classifier = Classifier(weight, bias, spread).rounded()
+        logits, calibration = classifier.logits(valid), Calibration()
+        if len(truth) >= ENOUGH_PHOTOS:
+            calibration = calibrate(logits, truth, np.ones(len(weight), int))
+        known = Trial(
+            softmax(logits / calibration.temperature), classifier.familiarity(valid), truth
+        )
+        head = FittedHead(classifier, calibration, known)
+
+        def without(rows: NDArray[np.bool_], _: Labels) -> Classifier:
+            """Training the network again would take too long, so only the head forgets."""
+            kept = np.unique(labels[rows])
+            return Classifier(
+                weight[kept], 0 * bias[kept], replace(spread, centres=spread.centres[kept])
+            )
+
+        return head, leave_species_out(features, labels, head, without), typical_subject_size(maps)
+
+    def _sample(self) -> Labels:
+        """Enough training photos to show where each class lies."""
+        train, labels = self._examples.train, self._examples.labels[self._examples.train]
+        return np.concatenate([train[labels == c][:_SAMPLE_A_CLASS] for c in np.unique(labels)])
+
+    @torch.no_grad()
+    def _see(self, photos: Labels) -> Seen:
+        network, size, device = (
+            self._trainee.network.eval(),
+            self._recipe.batch_size,
+            self._hardware.device,
+        )
+        batches = (self._examples.pixels[photos[i : i + size]] for i in range(0, len(photos), size))
+        seen = [[t.cpu() for t in network.look(torch.from_numpy(b).to(device))] for b in batches]
+        return Seen(*(torch.cat(parts).numpy() for parts in zip(*seen, strict=True)))
 
     def _plan(self) -> list[int]:
         deadline = None
         if self._recipe.minutes:
-            closing = _CLOSING_SECONDS + _SECONDS_A_TEST_PHOTO * len(self._job.survey.test)
+            photos = len(self._job.survey.test) + len(self._sample()) + len(self._examples.valid)
+            closing = _CLOSING_SECONDS + _SECONDS_A_PHOTO * photos
             deadline = self._job.started + 60 * self._recipe.minutes - closing
         return plan_steps(self._trainee, self._examples, self._recipe, self._hardware, deadline)
 
@@ -113,7 +158,7 @@ def _decode(job: Job, size: int) -> Pixels:
     """Every photo, decoded once into a file that the system keeps in memory if there is room."""
     paths: list[Path] = list(job.survey.photos.values())
     with (job.scratch / "pixels").open("w+b") as file:
-        results = map_ahead(lambda path: try_load(path, size), paths)
+        results = map_ahead(lambda path: attempt(load_pixels, path, size), paths)
         for result, path in zip(track(results, len(paths), "Decoding"), paths, strict=True):
             if isinstance(result, ImageError):
                 raise vanished(path, result)

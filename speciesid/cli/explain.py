@@ -1,0 +1,82 @@
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from speciesid.cli import options
+from speciesid.errors import DataError, SpeciesIdError, some
+from speciesid.progress import printable, say
+
+_PICTURES = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
+
+
+def explain(
+    paths: options.PhotoPaths,
+    task: options.TaskName = None,
+    model: options.ModelReference = None,
+    name: Annotated[
+        str | None,
+        typer.Option("--class", metavar="NAME", help="Explain this class, not the likeliest."),
+    ] = None,
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", help="A folder, or for one photo a .png or .jpg file."),
+    ] = Path("explained"),
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace pictures that are already there.")
+    ] = False,
+    crop: options.Crop = True,
+    device: options.Device = "auto",
+) -> None:
+    """Draw a heat map of what speaks for a class over each photo."""
+    from speciesid.inference.ranks import share
+    from speciesid.store.atomic import atomic_file
+
+    photos = options.photos_in(paths)
+    targets = _targets(photos, output, overwrite)
+    identifier = options.open_identifier(task, model, device, crop=crop)
+    if name is not None:
+        identifier.find(name)
+    unreadable = False
+    for photo, target in zip(photos, targets, strict=True):
+        try:
+            result = identifier.explain(photo, name)
+        except DataError as error:
+            say(str(error))
+            unreadable = True
+            continue
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_file(target) as file:
+            result.overlay.save(
+                file, _PICTURES[target.suffix.lower()], quality=90, compress_level=1
+            )
+        line = f"{target}: what speaks for {result.taxon.name} ({share(result.probability)})."
+        if (answer := result.prediction.name or "unknown") != result.taxon.name:
+            line += f" The answer is {answer}."
+        print(printable(line), flush=True)
+    if unreadable:
+        raise typer.Exit(1)
+
+
+def _targets(photos: list[Path], output: Path, overwrite: bool) -> list[Path]:
+    if output.suffix.lower() in _PICTURES and not output.is_dir():
+        if len(photos) > 1:
+            raise SpeciesIdError(f"{len(photos)} photos need a folder, and {output} names a file.")
+        targets = [output]
+    elif output.is_file() or (output.suffix and not output.is_dir()):
+        raise SpeciesIdError(f"Cannot write to {output}. Name a folder, or a .png or .jpg file.")
+    else:
+        targets, counts = [], Counter[str]()
+        for photo in photos:  # Two cards may hold photos of one name.
+            counts[key := photo.stem.casefold()] += 1
+            number = f"-{counts[key]}" if counts[key] > 1 else ""
+            targets.append(output / f"{photo.stem}-explained{number}.jpg")
+    if taken := [target for target in targets if target.exists()]:
+        sources = {(s.st_dev, s.st_ino) for s in (p.stat() for p in photos if p.exists())}
+        for target in taken:
+            if (target.stat().st_dev, target.stat().st_ino) in sources:
+                raise SpeciesIdError(f"{target} is one of the photos. Write somewhere else.")
+        if not overwrite:
+            raise SpeciesIdError(f"Already there: {some(taken, 3)}. Pass --overwrite to replace.")
+    return targets

@@ -1,0 +1,82 @@
+"""Gathers evidence from photos, on the device that suits the job."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice, tee
+
+from speciesid.errors import ImageError
+from speciesid.images.decode import load_image
+from speciesid.inference import engine
+from speciesid.inference.answerer import Examined
+from speciesid.inference.evidence import Evidence
+from speciesid.inference.pipeline import attempt, process
+from speciesid.inference.scorer import Scorer, Sighting, sight
+from speciesid.observations.observation import Observation
+from speciesid.store.folder import Model
+
+
+class Examiner:
+    def __init__(self, model: Model, device: str, best: bool, crop: bool) -> None:
+        engine.check_device(device)
+        self._device = device
+        self._size = model.config.architecture.preprocessing.size
+        self._open = partial(Scorer, model, best=best, crop=crop)
+        self._scorers: dict[str, Scorer] = {}
+        self._opening = threading.Lock()
+
+    def one(self, seen: Observation, threshold: float) -> Evidence | ImageError | None:
+        if seen.empty:
+            return None
+        load = partial(attempt, sight, seen.photo, seen.box, self._size)
+        if self._scorers:
+            sighting = load()
+        else:  # The first photo is decoded while the network loads.
+            with ThreadPoolExecutor(1) as pool:
+                decoding = pool.submit(load)
+                self._scorer(1).prepare(alone=True)
+            sighting = decoding.result()
+        if isinstance(sighting, ImageError):
+            return sighting
+        return self._scorer(1).examine([sighting], threshold, alone=True)[0]
+
+    def many(
+        self, observations: Iterable[Observation], threshold: float, count: int = 0
+    ) -> Iterator[Examined]:
+        """`count` is how many there are, if that is known."""
+        count = len(observations) if isinstance(observations, Sized) else count
+        stream = iter(observations)
+        if count < engine.LARGE_JOB:
+            # A stream or a folder shows that it is a large job only by going on.
+            yield from self._run(islice(stream, engine.LARGE_JOB), threshold, count)
+        yield from self._run(stream, threshold, engine.LARGE_JOB)
+
+    def _run(
+        self, stream: Iterator[Observation], threshold: float, count: int
+    ) -> Iterator[Examined]:
+        if not (first := list(islice(stream, 1))):
+            return
+        scorer = self._scorer(count)
+        ahead, behind = tee(chain(first, stream))
+        loaders = (self._loader(seen) for seen in ahead if not seen.empty)
+        results = process(loaders, scorer.batch_size, partial(scorer.examine, threshold=threshold))
+        for seen in behind:
+            yield seen, None if seen.empty else next(results)
+
+    def _loader(self, seen: Observation) -> Callable[[], Sighting | ImageError]:
+        if not isinstance(seen.photo, str | os.PathLike | bytes):
+            # The caller may reuse or close an array or image as soon as the next one is asked for.
+            if isinstance(copy := attempt(load_image, seen.photo), ImageError):
+                return lambda: copy
+            seen = replace(seen, photo=copy)
+        return partial(attempt, sight, seen.photo, seen.box, self._size)
+
+    def _scorer(self, photos: int) -> Scorer:
+        device = engine.choose_device(self._device, photos)
+        with self._opening:
+            if device not in self._scorers:
+                self._scorers[device] = self._open(device)
+            return self._scorers[device]

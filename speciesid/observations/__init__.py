@@ -1,0 +1,1 @@
+"""What an observer brings besides the photos: boxes, measurements and individuals."""
