@@ -8,7 +8,7 @@ from speciesid.extend.recipe import Phase, Recipe
 
 QUICK = Recipe(
     name="quick",
-    description="A cross-validated linear head on frozen features.",
+    description="A cross-validated head on frozen features.",
     backbone=EFFICIENTNET_B0.name,
 )
 FINETUNE = Recipe(

@@ -79,4 +79,4 @@ class Recipe:
     minutes: Positive | None = None
     seed: Annotated[int, Meta(ge=0)] = 0
     phases: tuple[Phase, ...] = ()
-    """With none, the backbone stays frozen under a cross-validated linear head."""
+    """With none, the backbone stays frozen under a cross-validated head."""
