@@ -8,16 +8,22 @@ __version__ = "0.2.0"
 
 # Each library reads its switch once, at import, so they are set before anything imports one.
 os.environ.update(
-    HF_HUB_DISABLE_TELEMETRY="1", OPENVINO_TELEMETRY_OPTOUT="1", ORT_DISABLE_TELEMETRY="1"
+    HF_HUB_DISABLE_TELEMETRY="1",
+    OPENVINO_TELEMETRY_OPTOUT="1",
+    ORT_DISABLE_TELEMETRY="1",
+    RAY_USAGE_STATS_ENABLED="0",
 )
 
 if TYPE_CHECKING:
     from speciesid.api.comparing import Comparison as Comparison
     from speciesid.api.comparing import compare as compare
+    from speciesid.api.converting import convert as convert
     from speciesid.api.evaluating import evaluate as evaluate
     from speciesid.api.finetuning import TrainingResult as TrainingResult
     from speciesid.api.finetuning import finetune as finetune
     from speciesid.api.loading import load as load
+    from speciesid.api.reviewing import review as review
+    from speciesid.api.surveying import survey as survey
     from speciesid.errors import DataError as DataError
     from speciesid.errors import ModelError as ModelError
     from speciesid.errors import SpeciesIdError as SpeciesIdError
@@ -37,6 +43,7 @@ if TYPE_CHECKING:
     from speciesid.inference.prediction import Answer as Answer
     from speciesid.inference.prediction import Candidate as Candidate
     from speciesid.inference.prediction import Prediction as Prediction
+    from speciesid.reports.summary import Summary as Summary
     from speciesid.taxa.checklist import Checklist as Checklist
     from speciesid.taxa.taxon import Taxon as Taxon
     from speciesid.training.evaluation import Evaluation as Evaluation
@@ -45,6 +52,10 @@ _NAMES = {
     "api.comparing": ("Comparison", "compare"),
     "api.evaluating": ("evaluate",),
     "api.finetuning": ("TrainingResult", "finetune"),
+    "api.converting": ("convert",),
+    "api.reviewing": ("review",),
+    "api.surveying": ("survey",),
+    "reports.summary": ("Summary",),
     "api.loading": ("load",),
     "errors": ("DataError", "ModelError", "SpeciesIdError"),
     "extend.contracts": (

@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -35,9 +36,14 @@ def track(items: Iterable[T], total: int, title: str) -> Iterator[T]:
         from rich import progress
         from rich.console import Console
 
+        class Rate(progress.ProgressColumn):
+            def render(self, task: progress.Task) -> str:
+                return f"{task.speed:,.1f}/s" if task.speed else ""
+
         with progress.Progress(
             *progress.Progress.get_default_columns(),
             progress.MofNCompleteColumn(),
+            Rate(),
             console=Console(stderr=True),
             transient=True,
             redirect_stdout=False,
@@ -45,9 +51,11 @@ def track(items: Iterable[T], total: int, title: str) -> Iterator[T]:
         ) as bar:
             yield from bar.track(items, total=total, description=title)
         return
-    last = time.monotonic()
+    start = last = time.monotonic()
     for done, item in enumerate(items, 1):
         yield item
         if time.monotonic() - last > _SECONDS_BETWEEN_LINES:
-            say(f"{title}: {done}/{total}")
             last = time.monotonic()
+            rate = done / (last - start)
+            left = timedelta(seconds=round((total - done) / rate))
+            say(f"{title}: {done}/{total}, {rate:,.1f}/s, {left} left")

@@ -48,7 +48,7 @@ def read_rows(
                 if any(cells[len(keys) :]):
                     raise DataError(f"{where}: more cells than the header has.")
                 row = {
-                    key: cell
+                    key: _from_text(cell)
                     for key, cell in zip(keys, cells, strict=False)
                     if key and cell not in EMPTY
                 }
@@ -56,6 +56,22 @@ def read_rows(
                     yield where, row
             return
     raise DataError(f"{path} needs a header row with the columns {' and '.join(required)}.")
+
+
+def as_text(value: object) -> object:
+    """Keep a spreadsheet from running a file name or label as a formula."""
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{value}"
+    return value
+
+
+def _from_text(cell: str) -> str:
+    """Undo `as_text`, and the escapes that stand for a file name's bytes that are not UTF-8."""
+    if cell.startswith("'") and as_text(cell[1:]) == cell:
+        cell = cell[1:]
+    if "\\udc" not in cell:
+        return cell
+    return re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda match: chr(int(match[1], 16)), cell)
 
 
 def plain_heading(heading: str) -> str:

@@ -37,6 +37,21 @@ def write_classes(root, seeds=range(6)):
     return root
 
 
+def tagged(taken="2026:05:17 06:30:09", place=None):
+    """EXIF with a capture time, and perhaps a latitude and longitude."""
+    exif = Image.Exif()
+    exif[0x8769] = {0x9003: taken, 0x9011: "+05:30"}
+    if place:
+        north, east = place
+        exif[0x8825] = {
+            1: "NS"[north < 0],
+            2: (abs(north), 0, 0),
+            3: "EW"[east < 0],
+            4: (abs(east), 0, 0),
+        }
+    return exif
+
+
 def records(text):
     return [json.loads(line) for line in text.splitlines()]
 

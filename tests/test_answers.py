@@ -107,8 +107,8 @@ def test_thresholds_from_field_photos(cli, photos, tmp_path):
     assert answers["named"] > 0.9 and answers["unlisted_named"] < 0.1
 
 
-def test_the_best_quality_adds_a_second_backbone(photos, tmp_path):
-    settings = {"second_backbone": "efficientnet_b0", "glance_size": 16}
+def test_the_best_quality_adds_backbones(photos, tmp_path):
+    settings = {"extra_backbones": ["efficientnet_b0"], "glance_size": 16}
     finetune(photos, tmp_path, recipe="tiny", settings=settings, device="torch-cpu")
     torn = patch((120, 120, 40), 1)
     standard, best = (load(tmp_path, device="torch-cpu", quality=q) for q in ("standard", "best"))

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from speciesid import BuildArgs, ModelError, Recipe, SpeciesIdError
-from speciesid.builtin import dinov2, timm_models
+from speciesid.builtin import timm_models, transformers
 from speciesid.extend.registry import registry
 from speciesid.networks.blueprint import Blueprint, architecture_for
 from speciesid.networks.network import build_network
@@ -16,7 +16,7 @@ def network(**settings):
 
 def test_the_class_token_shortcut_changes_nothing():
     args = BuildArgs(image_size=56)
-    short = dinov2.SMALL.build(args).eval()
+    short = transformers.SMALL.build(args).eval()
     whole = timm_models.build("vit_small_patch14_dinov2", args).eval()
     for name, tensor in whole.named_parameters():
         if name.endswith("gamma"):

@@ -67,7 +67,7 @@ def test_a_clear_photo_of_an_excluded_species(cli, birds, tmp_path):
 
 
 def answer(model, scores, threshold=None):
-    answerer = load(model)._answerer(3, threshold, ["green", "red"])
+    answerer = load(model).answerer(3, threshold, ["green", "red"])
     return answerer.one(Observation("x"), Evidence(np.array(scores), 1))
 
 

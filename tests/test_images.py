@@ -118,7 +118,7 @@ def huge_bmp():
     [
         (b"", "not a readable photo"),
         (encoded(RGB, "JPEG")[:-300], "truncated"),
-        (huge_bmp(), "exceeds limit"),
+        (huge_bmp(), "limit of 250"),
         ("absent.jpg", "No such file"),
         (np.zeros((3, 40, 40)), "height x width"),
         (np.full((9, 9, 3), -1.0), "not pixels"),
@@ -146,11 +146,11 @@ def test_damaged_files_raise_nothing_else(format, position, junk):
 @pytest.mark.skipif(os.name != "posix", reason="needs links and pipes")
 def test_finding_photos(tmp_path, capsys):
     (tmp_path / "b").mkdir()
-    for name in ("c.JPG", "b/a.png", "._c.JPG", "notes.txt", "x.heic"):
+    for name in ("c.JPG", "b/a.png", "._c.JPG", "notes.txt", "x.mov"):
         (tmp_path / name).touch()
     (tmp_path / "b/loop").symlink_to(tmp_path)
     os.mkfifo(tmp_path / "pipe.jpg")
-    assert find_photos([tmp_path]) == [tmp_path / n for n in ("b/a.png", "c.JPG", "pipe.jpg")]
-    assert "1 .heic" in capsys.readouterr().err
+    assert find_photos([tmp_path]) == [str(tmp_path / n) for n in ("b/a.png", "c.JPG", "pipe.jpg")]
+    assert "1 .mov" in capsys.readouterr().err
     with pytest.raises(ImageError, match="not a regular file"):
         load_pixels(tmp_path / "pipe.jpg", 48)

@@ -37,7 +37,7 @@ def test_measurements_settle_what_the_photo_cannot(cli, bats, photos):
 
 def test_measurements_are_soft(bats):
     def weighed(scores, **values):
-        answerer = load(bats)._answerer(3, 0.5, None)
+        answerer = load(bats).answerer(3, 0.5, None)
         return answerer.one(Observation("x", None, values), Evidence(np.array(scores), 1))
 
     assert weighed([0, 0.1, 0.9], forearm_mm=42).name == PUSILLUS  # Just outside its range.

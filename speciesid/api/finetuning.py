@@ -22,9 +22,10 @@ from speciesid.progress import is_main_process, say
 from speciesid.reports.card import model_card
 from speciesid.store.folder import Model, check_destination, write_model
 from speciesid.store.installed import install_folder
+from speciesid.taxa.names import NameIndex
 from speciesid.taxa.table import read_taxa, taxa_for
 from speciesid.taxa.taxon import Taxon
-from speciesid.training.dataset import Sample, read_dataset, read_datasets
+from speciesid.training.dataset import Sample, joined, read_datasets
 from speciesid.training.evaluation import Evaluation, evaluate_samples
 from speciesid.training.job import Job
 from speciesid.training.recipes import find_recipe, with_settings
@@ -58,7 +59,7 @@ class Prepared:
 
 
 def finetune(
-    data: PathLike,
+    data: PathLike | Iterable[PathLike],
     out: PathLike | None = None,
     *,
     install: str | None = None,
@@ -95,10 +96,8 @@ def finetune(
     for folder in folders:
         check_destination(folder, overwrite)
     base = _base_model(extend, device) if extend else None
-    with prepare(data, known, taxa, extending=base is not None) as prepared:
-        if isinstance(thresholds_from, str | os.PathLike):
-            thresholds_from = [thresholds_from]
-        datasets = read_datasets(thresholds_from, prepared.scratch)
+    with prepare(data, known, taxa, base) as prepared:
+        datasets = read_datasets(_several(thresholds_from), prepared.scratch)
         if datasets:
             from speciesid.training.thresholds import check_field_photos
 
@@ -106,6 +105,12 @@ def finetune(
             check_field_photos((base.config.taxa if base else ()) + prepared.taxa, field)
             prepared = replace(prepared, field=field)
         return make_model(prepared, base or recipe, folders, credit, device, overwrite, started)
+
+
+def _several(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    return [
+        Path(p).expanduser() for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)
+    ]
 
 
 def _base_model(reference: PathLike, device: str) -> Model:
@@ -124,20 +129,26 @@ def choose_recipe(recipe: Recipe | str | Path | None, task: Task | None) -> Reci
 
 @contextmanager
 def prepare(
-    data: PathLike, task: Task | None, taxa: PathLike | None, extending: bool = False
+    data: PathLike | Iterable[PathLike],
+    task: Task | None,
+    taxa: PathLike | None,
+    base: Model | None = None,
 ) -> Iterator[Prepared]:
     given = read_taxa(Path(taxa).expanduser()) if taxa else []
     table = read_taxa(task.taxa) if task and task.taxa else []
-    source = Path(data).expanduser()
+    sources = _several(data)
     with tempfile.TemporaryDirectory() as scratch:
-        samples = read_dataset(source, Path(scratch))
+        samples = joined(read_datasets(sources, Path(scratch)))
+        samples = _only_new(samples, base) if base else samples
         labels = sorted({sample.label for sample in samples})
         names = {t.label: t.scientific_name for t in taxa_for(labels, given) if t.scientific_name}
         facts = DataFacts()
-        if task and task.inspect and not extending:
-            facts = task.inspect(_counts(samples), names, source)
+        if task and task.inspect and not base:
+            facts = task.inspect(_counts(samples), names, sources[0])
         given += [Taxon(label, name) for label, name in facts.names.items() if label not in names]
-        checked = replace(survey(samples, extending), can_hold_out=not facts.has_altered_copies)
+        checked = replace(
+            survey(samples, extending=bool(base)), can_hold_out=not facts.has_altered_copies
+        )
         named = taxa_for(checked.classes, given, table)
         if (given or table) and (unnamed := [t.label for t in named if t == Taxon(t.label)]):
             say(f"The taxon table has no row for {some(unnamed)}; these keep their label.")
@@ -184,6 +195,9 @@ def make_model(
             model = model.changed(
                 thresholds=refit_thresholds(Identifier(model, device), data.field)
             )
+            if model.config.extras:
+                best = Identifier(model, device, quality="best")
+                model = model.changed(best_thresholds=refit_thresholds(best, data.field))
             facts["field_images"] = len(data.field)
         if data.survey.test:
             try:
@@ -207,6 +221,17 @@ def make_model(
         test=test,
         unreadable={str(path): why for path, why in data.survey.unreadable.items()},
     )
+
+
+def _only_new(samples: list[Sample], base: Model) -> list[Sample]:
+    index = NameIndex(base.config.taxa)
+    known = sorted(filter(index.find, {s.label for s in samples if s.split != "test"}))
+    samples = [s for s in samples if s.split == "test" or not index.find(s.label)]
+    if known and all(sample.split == "test" for sample in samples):
+        raise DataError(f"The model already has {some(known)}. Give it a new class.")
+    if known:
+        say(f"Left out classes that the model already has ({len(known)}): {some(known)}.")
+    return samples
 
 
 def _counts(samples: list[Sample]) -> dict[str, dict[str, int]]:

@@ -1,6 +1,7 @@
 """From a task's name, a folder or a Hub reference to an Identifier."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from speciesid.api import PathLike
@@ -40,15 +41,19 @@ def is_task(name: str) -> bool:
 
 
 def task_model(name: str, device: str) -> tuple[Model, Task | None]:
+    return replace(_task_model(name, device), name=name), registry().tasks.items.get(name)
+
+
+def _task_model(name: str, device: str) -> Model:
     check_device(device)
     installed = installed_tasks()
     if name in installed:
-        return read_model(installed[name]), registry().tasks.items.get(name)
+        return read_model(installed[name])
     if name not in registry().tasks.items:
         raise SpeciesIdError(registry().tasks.missing(name, installed))
     task = registry().tasks.get(name)
     if task.model:
-        return stored_model(task.model), task
+        return stored_model(task.model)
     if not task.archive:
         raise ModelError(
             f"The task {name!r} comes with no model. "
@@ -59,7 +64,7 @@ def task_model(name: str, device: str) -> tuple[Model, Task | None]:
         from speciesid.api.first_use import build_task_model
 
         build_task_model(task, task.archive, folder, device)
-    return read_model(folder), task
+    return read_model(folder)
 
 
 def stored_model(reference: PathLike) -> Model:

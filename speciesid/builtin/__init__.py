@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from speciesid.builtin import attention, dinov2, recipes, timm_models, torchvision_models
+from speciesid.builtin import attention, recipes, timm_models, torchvision_models, transformers
 from speciesid.extend.contracts import Attention, Backbone
 from speciesid.extend.hooks import hookimpl
 from speciesid.extend.recipe import Recipe
@@ -10,7 +10,7 @@ from speciesid.extend.recipe import Recipe
 
 @hookimpl
 def speciesid_backbones() -> Iterator[Backbone]:
-    yield from (dinov2.SMALL, dinov2.BASE)
+    yield from (transformers.SMALL, transformers.BASE, transformers.VIT)
     yield timm_models.EFFICIENTNET_B0
 
 

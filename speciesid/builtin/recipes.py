@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from speciesid.builtin.dinov2 import SMALL
 from speciesid.builtin.timm_models import EFFICIENTNET_B0
+from speciesid.builtin.transformers import SMALL
 from speciesid.extend.recipe import Phase, Recipe
 
 QUICK = Recipe(

@@ -11,12 +11,14 @@ import typer
 
 from speciesid import __version__
 from speciesid.cli.compare import compare
+from speciesid.cli.convert import convert
 from speciesid.cli.evaluate import evaluate
 from speciesid.cli.explain import explain
 from speciesid.cli.finetune import finetune
 from speciesid.cli.plugins import plugins
 from speciesid.cli.predict import predict
 from speciesid.cli.recipes import recipes
+from speciesid.cli.review import review
 from speciesid.cli.tasks import tasks
 from speciesid.errors import SpeciesIdError
 from speciesid.progress import say
@@ -27,7 +29,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (predict, explain, finetune, evaluate, compare, tasks, recipes, plugins):
+for command in (
+    predict,
+    explain,
+    review,
+    convert,
+    finetune,
+    evaluate,
+    compare,
+    tasks,
+    recipes,
+    plugins,
+):
     app.command()(command)
 
 

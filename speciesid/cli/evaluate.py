@@ -8,7 +8,7 @@ from speciesid.cli import options
 
 
 def evaluate(
-    data: Annotated[list[Path], typer.Argument(help="Labelled photos, as `finetune` reads them.")],
+    data: options.Datasets,
     task: options.TaskName = None,
     model: options.ModelReference = None,
     as_json: options.Json = False,

@@ -11,7 +11,7 @@ _ENOUGH_TO_JUDGE = 30
 
 
 def finetune(
-    data: options.Data,
+    data: options.Datasets,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The model folder to write.")
     ] = None,

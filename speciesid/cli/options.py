@@ -18,8 +18,31 @@ class Effort(StrEnum):
     best = "best"
 
 
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    jsonl = "jsonl"
+    megadetector = "megadetector"
+    darwin_core = "darwin-core"
+
+
+Results = Annotated[Path, typer.Argument(help="A .jsonl or .csv file from `speciesid predict`.")]
+ResultFormat = Annotated[
+    Format | None, typer.Option(help="A table, unless the output ends in .csv or .jsonl.")
+]
+OverwriteOutput = Annotated[
+    bool, typer.Option("--overwrite", help="Replace the output file if it exists.")
+]
+Coordinates = Annotated[
+    bool, typer.Option("--coordinates", help="Include where the photos were taken.")
+]
+Root = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="MegaDetector and Darwin Core paths start from here."),
+]
 PhotoPaths = Annotated[
-    list[Path], typer.Argument(readable=False, help="Photos, or folders to search.")
+    list[Path],
+    typer.Argument(readable=False, help="Photos, folders, patterns, or - for a list on stdin."),
 ]
 Quality = Annotated[Effort, typer.Option(help="best is slower, and right more often.")]
 Crop = Annotated[bool, typer.Option(help="Look closer at a small subject.")]
@@ -27,12 +50,9 @@ Threshold = Annotated[
     float | None,
     typer.Option(metavar="P", help="The confidence a name needs: the model's, or 0 to name all."),
 ]
-Data = Annotated[
-    Path,
-    typer.Argument(
-        help="A folder per class (or train, valid and test folders of them), a zip, or a CSV."
-    ),
-]
+_DATA_HELP = "A folder per class (or train, valid and test folders of them), a zip, or a CSV."
+Data = Annotated[Path, typer.Argument(help=_DATA_HELP)]
+Datasets = Annotated[list[Path], typer.Argument(help=f"{_DATA_HELP} Several are joined.")]
 TaskName = Annotated[
     str | None, typer.Option("--task", metavar="NAME", help="A task from `speciesid tasks`.")
 ]
@@ -81,7 +101,7 @@ def photos_in(paths: list[Path]) -> list[Path]:
 
     if not (photos := find_photos(paths)):
         raise SpeciesIdError(f"There are no photos in {some(paths)}.")
-    return photos
+    return list(map(Path, photos))
 
 
 def open_identifier(

@@ -64,7 +64,7 @@ class Recipe:
     """None takes the backbone's own."""
     glance_size: Size | None = None
     """A smaller size to look at first. Only the photos that stay unsure get `image_size`."""
-    second_backbone: str | None = None
+    extra_backbones: tuple[str, ...] | None = None
     """Also frozen, and used only at the best quality."""
     hidden: tuple[Count, ...] = ()
     dropout: tuple[Share, ...] = ()

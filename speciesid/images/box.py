@@ -20,7 +20,8 @@ class Box(NamedTuple):
     def corners(self, size: tuple[int, int]) -> tuple[float, float, float, float]:
         """Left, top, right and bottom, in pixels."""
         right, bottom = min(1, self.x + self.width), min(1, self.y + self.height)
-        return self.x * size[0], self.y * size[1], right * size[0], bottom * size[1]
+        left, top = min(max(0, self.x), right), min(max(0, self.y), bottom)
+        return left * size[0], top * size[1], right * size[0], bottom * size[1]
 
     def side(self, aspect: float) -> float:
         """The longer side, in heights of a photo that is `aspect` times as wide as high."""

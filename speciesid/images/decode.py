@@ -1,28 +1,23 @@
 """The one route from a photo to the pixels a network sees, in prediction and in training."""
 
-import io
-import os
-import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image
 
-from speciesid.errors import ImageError
 from speciesid.images.box import WHOLE, Box
-from speciesid.images.colour import flatten, to_8_bit, to_srgb
+from speciesid.images.capture import Capture, read_capture
+from speciesid.images.colour import flatten, to_srgb
+from speciesid.images.formats import ImageInput, opened
 
-ImageInput = str | os.PathLike[str] | bytes | bytearray | Image.Image | NDArray[Any]
 Pixels = NDArray[np.uint8]
 
 # Cached features are keyed by this. Raise it when a change here alters the pixels.
 PIPELINE_VERSION = 1
 
-_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "BMP", "GIF")
 # Usual photos (up to 3:2) fill the square. Stretching longer ones further costs more accuracy
 # than padding the rest does.
 _MOST_STRETCH = 1.5
@@ -39,34 +34,59 @@ _UPRIGHT = {
 }
 
 
+class Decoded(NamedTuple):
+    pixels: Pixels
+    aspect: float
+    """The upright photo's width over its height."""
+    capture: Capture
+
+
 def load_pixels(source: ImageInput, size: int, box: Box = WHOLE) -> Pixels:
     """The part `box` of the photo, upright and in sRGB, fitted into `size` x `size` x 3."""
-    return decode(source, size, box)[0]
+    return decode(source, size, box).pixels
 
 
-def decode(
-    source: ImageInput, size: int, box: Box = WHOLE, grow: float | None = None
-) -> tuple[Pixels, float]:
-    """`load_pixels`, and the upright photo's width over its height. `grow` squares the box."""
-    with _opened(source) as image:
-        if not isinstance(source, Image.Image):
-            # JPEG can decode at 1/2, 1/4 or 1/8 scale. Twice the size needed keeps the result
-            # close to that of a full decode.
-            needed = 2 * size / max(1e-3, min(box.width, box.height))
-            image.draft(None, fitted(image.size, round(needed)))
-        image, profile = _upright(image)
+def decode(source: ImageInput, size: int, box: Box = WHOLE, grow: float | None = None) -> Decoded:
+    """`load_pixels`, with more facts. `grow` first makes the box a square that much larger."""
+    # Twice the size needed keeps the result close to that of a full decode.
+    with _reduced(source, 2 * size, box) as (image, profile, capture):
         aspect = image.width / image.height
         corners = (box.squared(aspect, grow) if grow else box).corners(image.size)
         shape = fitted((corners[2] - corners[0], corners[3] - corners[1]), size)
         part = to_srgb(image.resize(shape, Image.Resampling.BICUBIC, corners), profile)
     square = Image.new("RGB", (size, size), _PADDING)
     square.paste(part, ((size - part.width) // 2, (size - part.height) // 2))
-    return np.array(square), aspect
+    return Decoded(np.array(square), aspect, capture)
+
+
+def load_thumbnail(source: ImageInput, side: int, box: Box) -> Image.Image:
+    """The part `box`, in its own shape and with no metadata."""
+    with _reduced(source, side * 2 // 3, box) as (image, profile, _):
+        left, top, right, bottom = corners = box.corners(image.size)
+        scale = min(1, side / max(right - left, bottom - top))
+        shape = max(1, round(scale * (right - left))), max(1, round(scale * (bottom - top)))
+        small = to_srgb(image.resize(shape, Image.Resampling.BICUBIC, corners), profile)
+    small.info = {}
+    return small
+
+
+@contextmanager
+def _reduced(
+    source: ImageInput, side: int, box: Box
+) -> Iterator[tuple[Image.Image, bytes | None, Capture]]:
+    """JPEG can decode at 1/2, 1/4 or 1/8 scale. This leaves `box` at least `side` pixels."""
+    with opened(source) as image:
+        if isinstance(source, Image.Image):
+            yield *_upright(image), Capture()
+            return
+        image.draft(None, fitted(image.size, round(side / max(1e-3, min(box.width, box.height)))))
+        capture = read_capture(image)  # Before a TIFF is loaded, which may close it.
+        yield *_upright(image), capture
 
 
 def load_image(source: ImageInput) -> Image.Image:
     """A copy of the whole photo at its full size, upright, in sRGB and with no metadata."""
-    with _opened(source) as image:
+    with opened(source) as image:
         image = to_srgb(*_upright(image))
     image.info = {}
     return image
@@ -83,57 +103,6 @@ def shrink(pixels: Pixels, size: int) -> Pixels:
     if len(pixels) == size:
         return pixels
     return np.array(Image.fromarray(pixels).resize((size, size), Image.Resampling.BICUBIC))
-
-
-def open_file(path: str | os.PathLike[str]) -> io.BufferedReader:
-    """Open a photo. Pipes and devices are refused, since reading one may never end."""
-    status = Path(path).stat()
-    if stat.S_ISDIR(status.st_mode):
-        raise ImageError("a folder that cannot be listed, or that was given in place of a photo")
-    if not stat.S_ISREG(status.st_mode):
-        raise ImageError("not a regular file")
-    if not status.st_size:
-        raise ImageError("the file is empty")
-    return Path(path).open("rb")
-
-
-def reason(error: Exception) -> str:
-    """Why a photo could not be read, for its error record."""
-    if isinstance(error, UnidentifiedImageError):
-        return f"not a readable photo (supported: {', '.join(_FORMATS)})"
-    return getattr(error, "strerror", None) or str(error) or type(error).__name__
-
-
-@contextmanager
-def _opened(source: ImageInput) -> Iterator[Image.Image]:
-    try:
-        if isinstance(source, Image.Image):
-            yield source
-        elif isinstance(source, np.ndarray):
-            yield _from_array(source)
-        else:
-            with _open(source) as file, Image.open(file, formats=_FORMATS) as image:
-                yield image
-    except ImageError:
-        raise
-    except Exception as error:  # Decoders raise almost any type on a damaged file.
-        raise ImageError(reason(error)) from error
-
-
-def _open(source: object) -> BinaryIO:
-    if isinstance(source, bytes | bytearray):
-        return io.BytesIO(source)
-    if isinstance(source, str | os.PathLike):
-        return open_file(source)
-    raise ImageError(f"expected a path, bytes, PIL image or array, not {type(source).__name__}")
-
-
-def _from_array(array: NDArray[Any]) -> Image.Image:
-    if array.ndim == 3 and array.shape[2] == 1:
-        array = array[..., 0]
-    if not array.size or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4)):
-        raise ImageError(f"expected an array of height x width [x channels], not {array.shape}")
-    return Image.fromarray(to_8_bit(array))
 
 
 def _upright(image: Image.Image) -> tuple[Image.Image, bytes | None]:

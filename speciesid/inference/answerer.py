@@ -1,13 +1,14 @@
 """Evidence from photos, weighed with what the observer knows, as a prediction."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import median
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from speciesid import __version__
 from speciesid.errors import ImageError
 from speciesid.images.box import Box
 from speciesid.inference.evidence import Evidence, combine
@@ -34,39 +35,42 @@ class Answerer:
     listed: NDArray[np.bool_] | None
     notes: tuple[str, ...]
     top_k: int
+    coordinates: bool
+    model: str
+
+    def case(self, examined: Sequence[Examined]) -> list[Prediction]:
+        """An answer for each animal of one photo, or one for the photos of an individual.
+
+        Photos that gave no evidence keep a record of their own.
+        """
+        usable = [(seen, found) for seen, found in examined if isinstance(found, Evidence)]
+        if len({id(seen.photo) for seen, _ in usable}) < 2:
+            return [self.one(*each) for each in examined]
+        rest = [
+            self.one(seen, found) for seen, found in examined if not isinstance(found, Evidence)
+        ]
+        return [self._together(usable), *rest]
 
     def one(self, seen: Observation, evidence: Evidence | ImageError | None) -> Prediction:
-        path = path_of(seen.photo)
         if isinstance(evidence, ImageError):
-            return Prediction(path=path, status="error", box=seen.box, error=str(evidence))
+            return self._record(seen, Answer(status="error"), box=seen.box, error=str(evidence))
         if evidence is None:
-            reason = "The detector found no animal."
-            return Prediction(path=path, status="unknown", reason=reason, notes=self.notes)
+            answer = Answer(status="unknown", reason="The detector found no animal.")
+            return self._record(seen, answer, notes=self.notes)
         box = seen.box or Box(*(round(value, 4) for value in evidence.view))
-        return self._predict(path, evidence, seen.measurements, box)
-
-    def by_individual(self, examined: Iterable[Examined]) -> Iterator[Prediction]:
-        """With no individuals named, all the photos are of one. Otherwise, one that has no
-        individual stands alone. So does one that gave no evidence."""
-        examined = list(examined)
-        named = any(seen.individual for seen, _ in examined)
-        groups: dict[object, list[Examined]] = defaultdict(list)
-        for position, (seen, evidence) in enumerate(examined):
-            joins = isinstance(evidence, Evidence) and (seen.individual or not named)
-            groups[seen.individual if joins else position].append((seen, evidence))
-        for group in groups.values():
-            usable = [(seen, found) for seen, found in group if isinstance(found, Evidence)]
-            yield self._together(usable) if len(usable) > 1 else self.one(*group[0])
+        return self._predict(seen, evidence, box)
 
     def _together(self, photos: Sequence[tuple[Observation, Evidence]]) -> Prediction:
         paths = tuple(path_of(seen.photo) for seen, _ in photos)
         evidence = [each for _, each in photos]
+        taken = [seen.measurements for seen, _ in photos if seen.measurements]
         measurements = {
-            name: median(seen.measurements[name] for seen, _ in photos if name in seen.measurements)
-            for name in dict.fromkeys(name for seen, _ in photos for name in seen.measurements)
+            name: median(values[name] for values in taken if name in values)
+            for name in dict.fromkeys(name for values in taken for name in values)
         }
-        combined = combine(evidence, self.thresholds.familiarity)
-        result = self._predict(paths[0], combined, measurements, None)
+        capture = min((each.capture for each in evidence), key=lambda each: each.time or "later")
+        combined = replace(combine(evidence, self.thresholds.familiarity), capture=capture)
+        result = self._predict(Observation(photos[0][0].photo, None, measurements), combined, None)
         answers = [self.ranks.decide(e.scores, e.familiarity, self.thresholds) for e in evidence]
         names = sorted({answer.name for answer in answers if answer.name and not answer.reason})
         warnings = result.warnings
@@ -74,9 +78,8 @@ class Answerer:
             warnings += (f"The photos disagree ({', '.join(names)}). Are they of one animal?",)
         return replace(result, photos=paths, warnings=warnings)
 
-    def _predict(
-        self, path: str | None, evidence: Evidence, values: Mapping[str, float], box: Box | None
-    ) -> Prediction:
+    def _predict(self, seen: Observation, evidence: Evidence, box: Box | None) -> Prediction:
+        values = seen.measurements or {}
         answer, before = self._answer(evidence, None), None
         warnings: list[str] = []
         if values or self.listed is not None:
@@ -84,13 +87,26 @@ class Answerer:
             scores = (evidence.scores * weights).astype(np.float32)
             before = answer
             answer = self._answer(replace(evidence, scores=scores / scores.sum()), self.listed)
-        return Prediction(
-            **vars(answer),
-            path=path,
+        time, latitude, longitude = evidence.capture
+        return self._record(
+            seen,
+            answer,
             box=box,
             before=before,
             warnings=tuple(warnings),
             notes=self.notes,
+            captured_at=time,
+            **({"latitude": latitude, "longitude": longitude} if self.coordinates else {}),
+        )
+
+    def _record(self, seen: Observation, answer: Answer, **more: Any) -> Prediction:
+        return Prediction(
+            **vars(answer),
+            **more,
+            path=path_of(seen.photo),
+            box_confidence=seen.box_confidence,
+            model=self.model,
+            software=f"speciesid {__version__}",
         )
 
     def _answer(self, evidence: Evidence, listed: NDArray[np.bool_] | None) -> Answer:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from speciesid.images.box import WHOLE, Box
+from speciesid.images.capture import Capture
 from speciesid.store.classifier import Floats
 
 # The chance that a photo misleads outright. It keeps one photo from silencing another.
@@ -19,6 +20,7 @@ class Evidence:
     familiarity: float
     view: Box = WHOLE
     """The closest part of the photo that was looked at."""
+    capture: Capture = Capture()  # noqa: RUF009 (a tuple)
 
 
 def softmax(logits: Floats) -> Floats:

@@ -2,31 +2,52 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice, tee
 
 from speciesid.errors import ImageError
 from speciesid.images.decode import load_image
 from speciesid.inference import engine
-from speciesid.inference.answerer import Examined
+from speciesid.inference.answerer import Answerer, Examined
 from speciesid.inference.evidence import Evidence
 from speciesid.inference.pipeline import attempt, process
+from speciesid.inference.prediction import Prediction
 from speciesid.inference.scorer import Scorer, Sighting, sight
-from speciesid.observations.observation import Observation
+from speciesid.observations.observation import Case, Observation
 from speciesid.store.folder import Model
 
 
+@dataclass(frozen=True)
+class Setup:
+    model: Model
+    device: str
+    best: bool
+    crop: bool
+
+
 class Examiner:
-    def __init__(self, model: Model, device: str, best: bool, crop: bool) -> None:
-        engine.check_device(device)
-        self._device = device
-        self._size = model.config.architecture.preprocessing.size
-        self._open = partial(Scorer, model, best=best, crop=crop)
+    def __init__(self, setup: Setup) -> None:
+        engine.check_device(setup.device)
+        self.setup = setup
+        self._size = setup.model.config.architecture.preprocessing.size
         self._scorers: dict[str, Scorer] = {}
         self._opening = threading.Lock()
+
+    def answer(
+        self, cases: Iterable[Case], answerer: Answerer, count: int
+    ) -> Iterator[list[Prediction]]:
+        """The records of each case, lazily and in order. `count` is as for `many`."""
+        threshold = answerer.thresholds.confidence
+        if isinstance(cases, Sequence) and len(cases) == 1 and len(cases[0]) == 1:
+            yield [answerer.one(cases[0][0], self.one(cases[0][0], threshold))]
+            return
+        ahead, behind = tee(cases)
+        examined = self.many(chain.from_iterable(ahead), threshold, count)
+        for case in behind:
+            yield answerer.case(list(islice(examined, len(case))))
 
     def one(self, seen: Observation, threshold: float) -> Evidence | ImageError | None:
         if seen.empty:
@@ -75,8 +96,10 @@ class Examiner:
         return partial(attempt, sight, seen.photo, seen.box, self._size)
 
     def _scorer(self, photos: int) -> Scorer:
-        device = engine.choose_device(self._device, photos)
+        device = engine.choose_device(self.setup.device, photos)
         with self._opening:
             if device not in self._scorers:
-                self._scorers[device] = self._open(device)
+                self._scorers[device] = Scorer(
+                    self.setup.model, device, self.setup.best, self.setup.crop
+                )
             return self._scorers[device]

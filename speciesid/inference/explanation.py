@@ -9,7 +9,8 @@ from matplotlib import colormaps
 from PIL import Image, ImageDraw, ImageEnhance
 
 from speciesid.images.box import WHOLE, Box
-from speciesid.images.decode import ImageInput, load_image, load_pixels
+from speciesid.images.decode import load_image, load_pixels
+from speciesid.images.formats import ImageInput
 from speciesid.inference.evidence import Evidence
 from speciesid.inference.prediction import Prediction
 from speciesid.inference.subject import picture_in_square

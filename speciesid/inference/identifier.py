@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,16 +13,18 @@ import numpy as np
 from speciesid.errors import DataError, ImageError, SpeciesIdError, did_you_mean, some
 from speciesid.extend.contracts import Measurement, Task
 from speciesid.images.box import checked_box
-from speciesid.images.decode import ImageInput
+from speciesid.images.formats import ImageInput
 from speciesid.inference.answerer import Answerer
 from speciesid.inference.evidence import Evidence
-from speciesid.inference.examiner import Examiner
+from speciesid.inference.examiner import Examiner, Setup
 from speciesid.inference.measuring import Measuring
 from speciesid.inference.prediction import Prediction
 from speciesid.inference.ranks import Ranks
 from speciesid.observations.observation import (
+    Case,
     Observation,
     Photos,
+    by_individual,
     observe,
     path_of,
     with_boxes,
@@ -59,7 +62,7 @@ class Identifier:
         if quality not in ("standard", "best"):
             raise SpeciesIdError(f"The quality is standard or best, not {quality!r}.")
         self._model, self._task = model, task
-        self.examiner = Examiner(model, device, quality == "best", crop)
+        self.examiner = Examiner(Setup(model, device, quality == "best", crop))
         self.ranks = Ranks(self.taxa)
 
     @property
@@ -79,10 +82,11 @@ class Identifier:
     @property
     def threshold(self) -> float:
         """The confidence that a name needs, unless a call says otherwise."""
-        return self._model.config.thresholds.confidence
+        return self.thresholds(None).confidence
 
     def thresholds(self, threshold: float | None) -> Thresholds:
-        own = self._model.config.thresholds
+        config = self._model.config
+        own = (self.examiner.setup.best and config.best_thresholds) or config.thresholds
         if threshold is None:
             return own
         if not 0 <= threshold <= 1:
@@ -121,9 +125,10 @@ class Identifier:
         species_list: SpeciesList | None = None,
         measurements: Mapping[str, float] | None = None,
         box: Sequence[float] | None = None,
+        coordinates: bool = False,
     ) -> Prediction:
         """Name one photo. One that cannot be read gives a prediction with status "error"."""
-        answerer = self._answerer(top_k, threshold, species_list)
+        answerer = self.answerer(top_k, threshold, species_list, coordinates)
         place = None if box is None else checked_box(box, "A box")
         seen = Observation(photo, place, self._measuring.checked(measurements or {}))
         return answerer.one(seen, self.examiner.one(seen, answerer.thresholds.confidence))
@@ -138,9 +143,21 @@ class Identifier:
         measurements: Mapping[str, float] | PathLike | None = None,
         boxes: PathLike | None = None,
         combine: bool = False,
+        coordinates: bool = False,
     ) -> Iterator[Prediction]:
         """Name photos lazily and in order. A folder stands for the photos below it."""
-        answerer = self._answerer(top_k, threshold, species_list)
+        answerer = self.answerer(top_k, threshold, species_list, coordinates)
+        cases = self.cases(photos, measurements, boxes, combine)
+        count = len(photos) if isinstance(photos, Sized) and not isinstance(photos, str) else 0
+        return chain.from_iterable(self.examiner.answer(cases, answerer, count))
+
+    def cases(
+        self,
+        photos: Photos,
+        measurements: Mapping[str, float] | PathLike | None,
+        boxes: PathLike | None,
+        combine: bool,
+    ) -> Iterable[Case]:
         seen: Iterable[Observation] = observe(photos)
         if isinstance(measurements, str | os.PathLike):
             names = [measurement.name for measurement in self.measurements]
@@ -148,13 +165,8 @@ class Identifier:
         elif measurements:
             values = self._measuring.checked(measurements)
             seen = (replace(each, measurements=values) for each in seen)
-        if boxes:
-            seen = with_boxes(seen, Path(boxes).expanduser(), one_each=combine)
-        count = len(photos) if isinstance(photos, Sized) and not isinstance(photos, str) else 0
-        examined = self.examiner.many(seen, answerer.thresholds.confidence, count)
-        if combine:
-            return answerer.by_individual(examined)
-        return (answerer.one(*each) for each in examined)
+        cases = with_boxes(seen, Path(boxes).expanduser()) if boxes else zip(seen)
+        return by_individual(cases) if combine else cases
 
     def probabilities(
         self, photos: Iterable[ImageInput]
@@ -172,7 +184,7 @@ class Identifier:
         evidence = self.examiner.one(seen, self.threshold)
         if not isinstance(evidence, Evidence):
             raise DataError(f"Cannot read {path_of(photo) or 'the photo'}: {evidence}.")
-        prediction = self._answerer(5, None, None).one(seen, evidence)
+        prediction = self.answerer().one(seen, evidence)
         position = classes[evidence.scores[classes].argmax()]
         return self._explainer.explain(photo, evidence, prediction, position)
 
@@ -186,8 +198,12 @@ class Identifier:
     def _measuring(self) -> Measuring:
         return Measuring(self.measurements, self.taxa)
 
-    def _answerer(
-        self, top_k: int, threshold: float | None, species_list: SpeciesList | None
+    def answerer(
+        self,
+        top_k: int = 5,
+        threshold: float | None = None,
+        species_list: SpeciesList | None = None,
+        coordinates: bool = False,
     ) -> Answerer:
         if top_k < 1:
             raise SpeciesIdError(f"top_k must be at least 1, not {top_k}.")
@@ -204,4 +220,6 @@ class Identifier:
             listed=listed,
             notes=self._model.config.notes,
             top_k=top_k,
+            coordinates=coordinates,
+            model=f"{self._model.name}@{self._model.digest[:12]}",
         )

@@ -1,7 +1,9 @@
 """The answer for one animal."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
+
+import msgspec
 
 from speciesid.images.box import Box
 from speciesid.taxa.taxon import Rank
@@ -35,6 +37,8 @@ class Answer:
 class Prediction(Answer):
     path: str | None
     box: Box | None = None
+    box_confidence: float | None = None
+    """The detector's, for a box that came from one."""
     before: Answer | None = None
     """The answer from the photo alone, if a species list or measurements were given."""
     photos: tuple[str | None, ...] = ()
@@ -42,10 +46,27 @@ class Prediction(Answer):
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     error: str | None = None
+    captured_at: str | None = None
+    latitude: float | None = None
+    longitude: float | None = None
+    model: str | None = None
+    software: str | None = None
+
+    @property
+    def maker(self) -> str:
+        return f"{self.software or 'speciesid'}, model {self.model or 'not recorded'}"
+
+    @classmethod
+    def from_dict(cls, record: object) -> "Prediction":
+        # Built again, because msgspec leaves the defaults out of vars().
+        return replace(msgspec.convert(record, cls))
 
     def to_dict(self) -> dict[str, Any]:
         """The JSONL record."""
-        return {"path": self.path, **_plain(self)}
+        record = {"path": self.path, **_plain(self)}
+        if self.latitude is None:
+            del record["latitude"], record["longitude"]
+        return record
 
 
 def _plain(value: Any) -> Any:

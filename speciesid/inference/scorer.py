@@ -8,7 +8,9 @@ import numpy as np
 
 from speciesid.errors import ImageError, ModelError
 from speciesid.images.box import WHOLE, Box
-from speciesid.images.decode import ImageInput, Pixels, decode, load_pixels
+from speciesid.images.capture import Capture
+from speciesid.images.decode import Pixels, decode, load_pixels
+from speciesid.images.formats import ImageInput
 from speciesid.inference.embedder import Embedder
 from speciesid.inference.evidence import Evidence, softmax
 from speciesid.inference.pipeline import map_ahead
@@ -19,12 +21,11 @@ from speciesid.store.config import Calibration
 from speciesid.store.folder import Model
 
 # The probability past which further looks change nothing, at standard and at best quality.
-_SURE, _SURE_AT_BEST = 0.97, 0.995
+_SURE, _SURE_AT_BEST = 0.97, 0.99
 _MOST_ZOOMS = 2
 # A crop must be this much smaller than the last view to be worth a look.
 _WORTH_ZOOMING = 0.8
 _AROUND_A_BOX = 1.1
-_SECOND_BACKBONE_WEIGHT = 2
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Sighting:
     aspect: float
     view: Box
     pixels: Pixels
+    capture: Capture
     may_zoom: bool
     views: list[tuple[Pixels, float]] = field(default_factory=list)
     """What was looked at, with its weight."""
@@ -72,7 +74,7 @@ class Scorer:
         self._looks = {
             name: _Look(Embedder(blueprint, device), model.classifiers[name], calibration)
             for name, (blueprint, calibration) in readers_of(model).items()
-            if name != ("glance" if best else "second")
+            if name == "classifier" or best != (name == "glance")
         }
         self._size = Blueprint.of(model).size
         self.batch_size = self._looks["classifier"].embedder.engine.batch_size
@@ -104,7 +106,8 @@ class Scorer:
         if self._best:
             self._look_again(self._unsure(unsure, sure), alone)
         return [
-            each.error or Evidence(each.scores(), each.familiarity, each.view) for each in batch
+            each.error or Evidence(each.scores(), each.familiarity, each.view, each.capture)
+            for each in batch
         ]
 
     def _unsure(self, batch: list[Sighting], sure: float) -> list[Sighting]:
@@ -138,11 +141,10 @@ class Scorer:
         return not each.error
 
     def _look_again(self, batch: list[Sighting], alone: bool) -> None:
-        """Every view in a mirror, and through the second backbone."""
+        """Every view in a mirror, and through each extra backbone. All backbones weigh alike."""
         views = [(each, pixels, weight) for each in batch for pixels, weight in each.views]
         passes = [("classifier", -1, 1)]
-        if "second" in self._looks:
-            passes += [("second", step, _SECOND_BACKBONE_WEIGHT) for step in (1, -1)]
+        passes += [(name, 1, 2) for name in self._looks if name != "classifier"]
         for name, step, trust in passes if views else ():
             seen = self._looks[name].at([pixels[:, ::step] for _, pixels, _ in views], alone)
             for (each, _, weight), (logits, _, _) in zip(views, seen, strict=True):
@@ -152,6 +154,6 @@ class Scorer:
 
 def sight(photo: ImageInput, box: Box | None, size: int) -> Sighting:
     """Decode the whole photo, or the square around a box that is known."""
-    pixels, aspect = decode(photo, size, box or WHOLE, _AROUND_A_BOX if box else None)
+    pixels, aspect, capture = decode(photo, size, box or WHOLE, _AROUND_A_BOX if box else None)
     view = box.squared(aspect, _AROUND_A_BOX) if box else WHOLE
-    return Sighting(photo, aspect, view, pixels, may_zoom=box is None)
+    return Sighting(photo, aspect, view, pixels, capture, may_zoom=box is None)

@@ -17,6 +17,7 @@ from speciesid.store.config import (
     HeadConfig,
     PartConfig,
     Preprocessing,
+    extra_name,
 )
 from speciesid.store.folder import Model
 
@@ -54,8 +55,8 @@ def readers_of(model: Model) -> dict[str, tuple[Blueprint, Calibration]]:
     readers = {"classifier": (main, config.calibration)}
     if config.glance:
         readers["glance"] = main.at_size(config.glance.size), config.glance.calibration
-    if config.second:
-        readers["second"] = Blueprint(config.second.architecture), config.second.calibration
+    for position, extra in enumerate(config.extras):
+        readers[extra_name(position)] = Blueprint(extra.architecture), extra.calibration
     return readers
 
 

@@ -36,7 +36,7 @@ class _Results(msgspec.Struct):
     detection_categories: dict[str, str] = msgspec.field(default_factory=lambda: {"1": "animal"})
 
 
-def read_boxes(path: Path, photos: Sequence[str | None]) -> list[list[Box] | None]:
+def read_boxes(path: Path, photos: Sequence[str | None]) -> list[list[tuple[Box, float]] | None]:
     """For each photo its animals, the surest first, or None if the detector did not see it."""
     try:
         results = msgspec.json.decode(path.read_text("utf-8-sig"), type=_Results)
@@ -48,11 +48,11 @@ def read_boxes(path: Path, photos: Sequence[str | None]) -> list[list[Box] | Non
     animals = {k for k, name in results.detection_categories.items() if name.lower() not in others}
     least = results.info.detector_metadata.typical_detection_threshold
 
-    def boxes(image: _Image) -> list[Box] | None:
+    def boxes(image: _Image) -> list[tuple[Box, float]] | None:
         if image.detections is None:
             return None
         return [
-            checked_box(each.bbox, f"{path}: the bbox of {image.file}")
+            (checked_box(each.bbox, f"{path}: the bbox of {image.file}"), each.conf)
             for each in sorted(image.detections, key=lambda each: -each.conf)
             if str(each.category) in animals and each.conf >= least and all(each.bbox[2:])
         ]

@@ -1,8 +1,9 @@
-"""One animal in one photo."""
+"""One animal in one photo, and the cases that are answered as a whole."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,23 +11,28 @@ from PIL import Image
 
 from speciesid.errors import DataError, SpeciesIdError
 from speciesid.images.box import Box
-from speciesid.images.decode import ImageInput
 from speciesid.images.find import PhotoFinder
+from speciesid.images.formats import ImageInput
 from speciesid.observations.megadetector import read_boxes
 from speciesid.observations.sheet import read_sheet
 
 Photos = Iterable[ImageInput] | str | os.PathLike[str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Observation:
     photo: ImageInput
     box: Box | None = None
     """Where the animal is, if that is known."""
-    measurements: Mapping[str, float] = field(default_factory=dict)
+    measurements: Mapping[str, float] | None = None
     individual: str | None = None
+    box_confidence: float | None = None
     empty: bool = False
     """A detector looked, and found no animal."""
+
+
+Case = tuple[Observation, ...]
+"""The animals in one photo, or the photos of one individual."""
 
 
 def path_of(photo: ImageInput) -> str | None:
@@ -64,16 +70,27 @@ def with_sheet(seen: Iterable[Observation], sheet: Path, names: list[str]) -> li
     ]
 
 
-def with_boxes(seen: Iterable[Observation], results: Path, one_each: bool) -> list[Observation]:
-    """An observation for each animal that MegaDetector found."""
-    seen, animals = list(seen), []
+def with_boxes(seen: Iterable[Observation], results: Path) -> list[Case]:
+    """For each photo, the animals that MegaDetector found."""
+    seen = list(seen)
     found = read_boxes(results, [path_of(each.photo) for each in seen])
-    for each, boxes in zip(seen, found, strict=True):
-        if one_each and len(boxes or ()) > 1:
+    return [
+        tuple(replace(each, box=box, box_confidence=sure) for box, sure in boxes or ())
+        or (replace(each, empty=boxes is not None),)
+        for each, boxes in zip(seen, found, strict=True)
+    ]
+
+
+def by_individual(photos: Iterable[Case]) -> list[Case]:
+    """With no individuals named, all the photos are of one. Otherwise, one with none is alone."""
+    photos = list(photos)
+    named = any(seen.individual for seen, *_ in photos)
+    groups: dict[object, list[Observation]] = defaultdict(list)
+    for position, (seen, *others) in enumerate(photos):
+        if others and (seen.individual or not named):
             raise DataError(
-                f"{results} has several animals in {path_of(each.photo)}, so it cannot be "
-                "combined with other photos of one individual. Leave that photo out."
+                f"There are several animals in {path_of(seen.photo)}, so it cannot be combined "
+                "with other photos of one individual. Leave that photo out."
             )
-        animals += [replace(each, box=box) for box in boxes or ()]
-        animals += [] if boxes else [replace(each, empty=boxes is not None)]
-    return animals
+        groups[(seen.individual or position) if named else None] += [seen, *others]
+    return list(map(tuple, groups.values()))

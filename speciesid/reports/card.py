@@ -26,8 +26,8 @@ def model_card(config: ModelConfig) -> str:
             f" A first look at {glance.size} px answers when its probability is at least "
             f"{glance.threshold}."
         )
-    if second := config.second:
-        network += f" The best quality adds a head on {_text(second.architecture.backbone.name)}."
+    if extras := [_text(extra.architecture.backbone.name) for extra in config.extras]:
+        network += f" The best quality also uses {' and '.join(extras)}."
     if added := facts.get("added"):
         network += f" Added later, under the same calibration: {_text(some(added, 30))}."
     ranks = Counter(taxon.rank for taxon in config.taxa).most_common()

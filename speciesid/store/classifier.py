@@ -78,14 +78,12 @@ class Classifier:
     def tensors(self, name: str) -> dict[str, NDArray[Any]]:
         """The large ones are rounded, which keeps a head small enough to ship in a wheel."""
         tensors: dict[str, NDArray[Any]] = {"weight": self.weight, "bias": self.bias}
-        if self.spread:
-            centres = self.spread.centres
-            steps = np.abs(centres).max(axis=1, keepdims=True).clip(1e-12) / 127
-            tensors["centres"] = np.round(centres / steps).astype(np.int8)
-            tensors["axes"] = self.spread.axes.astype(np.float16)
-            tensors["variances"] = self.spread.variances
-        if self.whitening:
-            tensors |= vars(self.whitening) | {"weight": self.weight.astype(np.float16)}
+        tensors |= vars(self.spread) if self.spread else {}
+        tensors |= vars(self.whitening) if self.whitening else {}
+        for key in {"centres", "axes", *(["weight"] if self.whitening else [])} & tensors.keys():
+            steps = np.abs(tensors[key]).max(axis=1, keepdims=True).clip(1e-12) / 127
+            tensors[key] = np.round(tensors[key] / steps).astype(np.int8)
+            tensors[f"{key}_step"] = steps
         return {f"{name}.{key}": tensor for key, tensor in tensors.items()}
 
     def rounded(self) -> "Classifier":
@@ -96,12 +94,12 @@ class Classifier:
     def of(cls, tensors: Mapping[str, NDArray[Any]], name: str) -> "Classifier":
         def part(kind: Any, *keys: str) -> list[Floats]:
             keys = keys or tuple(field.name for field in fields(kind))
-            return [tensors[f"{name}.{key}"].astype(np.float32) for key in keys]
+            steps = [tensors.get(f"{name}.{key}_step", np.float32(1)) for key in keys]
+            return [tensors[f"{name}.{key}"] * step for key, step in zip(keys, steps, strict=True)]
 
         spread = whitening = None
         if f"{name}.centres" in tensors:
-            centres, axes, variances = part(Spread)
-            spread = Spread(unit(centres), axes, variances)
+            spread = Spread(*part(Spread))
         if f"{name}.gains" in tensors:
             whitening = Whitening(*part(Whitening))
         weight, bias = part(cls, "weight", "bias")

@@ -80,8 +80,8 @@ class Glance:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Second:
-    """A second frozen backbone, for the best quality."""
+class Extra:
+    """One more frozen backbone, for the best quality."""
 
     architecture: Architecture
     calibration: Calibration
@@ -94,8 +94,10 @@ class ModelConfig:
     architecture: Architecture
     calibration: Calibration = Calibration()
     thresholds: Thresholds = Thresholds()
+    best_thresholds: Thresholds | None = None
+    """For the best quality, if it has its own."""
     glance: Glance | None = None
-    second: Second | None = None
+    extras: tuple[Extra, ...] = ()
     subject_size: Annotated[float, Meta(gt=0, le=1)] | None = None
     """How much of a typical training photo's side the subject takes. None: never crop."""
     measurements: tuple[Measurement, ...] = ()
@@ -104,3 +106,11 @@ class ModelConfig:
     training: dict[str, Any] = field(default_factory=dict)
     """Facts for the reader. Prediction uses none of them."""
     taxa: Annotated[tuple[Taxon, ...], Meta(min_length=2)]
+
+    def classifier_names(self) -> list[str]:
+        extras = [extra_name(position) for position in range(len(self.extras))]
+        return ["classifier", *(["glance"] if self.glance else []), *extras]
+
+
+def extra_name(position: int) -> str:
+    return f"extra{position + 1}"

@@ -26,9 +26,12 @@ NETWORK_PREFIX = "network."
 class Model:
     config: ModelConfig
     classifiers: dict[str, Classifier]
-    """By name: "classifier", and "glance" and "second" if the config has them."""
+    """By `config.classifier_names()`."""
     network_file: Path | None
     """Holds the network's tensors. None when the backbone is the Hub's file, unchanged."""
+    name: str = ""
+    digest: str = ""
+    """Of its config.json, which holds the hash of its weights."""
 
     @property
     def classifier(self) -> Classifier:
@@ -56,11 +59,12 @@ def read_model(folder: Path) -> Model:
         with safe_open(folder / WEIGHTS, "np") as file:
             names = file.keys()
             heads = {n: file.get_tensor(n) for n in names if not n.startswith(NETWORK_PREFIX)}
-        used = ["classifier", *(name for name in ("glance", "second") if getattr(config, name))]
         return Model(
             config,
-            {name: _read_classifier(heads, name, config) for name in used},
+            {name: _read_classifier(heads, name, config) for name in config.classifier_names()},
             folder.absolute() / WEIGHTS if len(heads) < len(names) else None,
+            folder.resolve().name,
+            file_sha256(folder / CONFIG),
         )
     except (KeyError, OSError, SafetensorError, ValueError) as error:
         raise _damaged(folder, f"{WEIGHTS}: {getattr(error, 'strerror', error)}") from error
@@ -71,7 +75,7 @@ def read_hub_model(reference: str) -> Model:
     path, pinned = hub.fetch(replace(weights, filename=CONFIG))
     _read_config(path.parent)  # Refuse a foreign repository before its weights are downloaded.
     hub.fetch(replace(weights, revision=pinned.revision))
-    return read_model(path.parent)
+    return replace(read_model(path.parent), name=f"{hub.PREFIX}{weights.repo}")
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:

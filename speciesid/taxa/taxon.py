@@ -5,6 +5,7 @@ from typing import Literal
 
 # "unranked": nobody said what the class is. "none": it is known not to be a taxon.
 Rank = Literal["subspecies", "species", "genus", "family", "order", "unranked", "none"]
+NOT_SCIENTIFIC = ("unranked", "none")
 BROAD = ("genus", "family", "order")
 
 

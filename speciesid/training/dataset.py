@@ -5,6 +5,7 @@ import tempfile
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -54,8 +55,12 @@ def read_dataset(source: Path, scratch: Path) -> list[Sample]:
             f"{source} has no labelled photos. Put each class's photos in a folder named after "
             "it, such as DATA/Upupa epops/1.jpg, or list them in a CSV with path and label."
         )
+    return joined([samples])
+
+
+def joined(datasets: Iterable[list[Sample]]) -> list[Sample]:
     order = [None, *get_args(Split)]
-    samples.sort(key=lambda sample: order.index(sample.split))
+    samples = sorted(chain.from_iterable(datasets), key=lambda sample: order.index(sample.split))
     labels: dict[str, str] = {}
     return [
         Sample(s.path, labels.setdefault(name_key(s.label), _tidy(s)), s.split, s.group)

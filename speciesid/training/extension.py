@@ -4,14 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from speciesid.errors import DataError, some
 from speciesid.inference.embedder import Embedder
 from speciesid.inference.engine import choose_device
 from speciesid.networks.blueprint import readers_of
 from speciesid.store.classifier import Classifier, Floats, Spread, unit
 from speciesid.store.config import Calibration
 from speciesid.store.folder import Model
-from speciesid.taxa.names import NameIndex
 from speciesid.training.features import extract_features
 from speciesid.training.folds import FOLDS, Labels, assign_folds
 from speciesid.training.head import rarity_bias
@@ -25,9 +23,6 @@ _HEAD_START = 0.5
 
 def extend(job: Job, base: Model) -> Model:
     survey, config = job.survey, base.config
-    index = NameIndex(config.taxa)
-    if known := [label for label in survey.classes if index.find(label)]:
-        raise DataError(f"The model already has {some(known)}. Give only new classes.")
     device = choose_device(job.device, len(survey.photos))
     classifiers, seen = {}, {}
     for name, (blueprint, calibration) in readers_of(base).items():

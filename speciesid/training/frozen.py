@@ -12,7 +12,7 @@ from speciesid.inference.engine import choose_device
 from speciesid.inference.subject import typical_subject_size
 from speciesid.networks.blueprint import Blueprint, architecture_for
 from speciesid.progress import say
-from speciesid.store.config import Glance, ModelConfig, Second
+from speciesid.store.config import Extra, Glance, ModelConfig, extra_name
 from speciesid.store.folder import Model
 from speciesid.training.features import extract_features
 from speciesid.training.folds import FOLDS, assign_folds
@@ -36,11 +36,14 @@ def train_frozen(job: Job, recipe: Recipe) -> Trained:
         raise SpeciesIdError(f"The recipe's glance_size must be below {blueprint.size} px.")
     if recipe.glance_size and (folds >= 0).any():
         blueprints["glance"] = blueprint.at_size(recipe.glance_size)
-    if recipe.second_backbone:
-        plain = Recipe(name=recipe.name, backbone=recipe.second_backbone, image_size=blueprint.size)
-        blueprints["second"] = Blueprint(architecture_for(plain))
-        if not blueprints["second"].architecture.backbone.weights:
-            raise SpeciesIdError("The recipe's second_backbone must have pretrained weights.")
+    extra_names = {extra_name(i): name for i, name in enumerate(recipe.extra_backbones or ())}
+    for key, name in extra_names.items():
+        plain = Recipe(name=recipe.name, backbone=name, image_size=blueprint.size)
+        blueprints[key] = Blueprint(architecture_for(plain))
+        if not blueprints[key].architecture.backbone.weights:
+            raise SpeciesIdError(
+                f"An extra backbone needs pretrained weights, and {name} has none."
+            )
     device = choose_device(job.device, len(survey.photos))
     embedders = {name: Embedder(each, device) for name, each in blueprints.items()}
     seen = {name: extract_features(survey.photos, each) for name, each in embedders.items()}
@@ -48,16 +51,17 @@ def train_frozen(job: Job, recipe: Recipe) -> Trained:
     full, (features, maps) = heads["classifier"], seen["classifier"]
     strangers = leave_species_out(features, survey.labels, full)
 
-    scores, glance, second = full.held_out.scores, None, None
+    scores, glance = full.held_out.scores, None
     if small := heads.get("glance"):
         threshold = glance_threshold(small.held_out, full.held_out)
         size = blueprints["glance"].size
         glance = Glance(size=size, threshold=threshold, calibration=small.calibration)
         sure = small.held_out.scores.max(axis=1, keepdims=True) >= threshold
         scores = np.where(sure, small.held_out.scores, scores)
-    if other := heads.get("second"):
-        architecture = blueprints["second"].architecture
-        second = Second(architecture=architecture, calibration=other.calibration)
+    extras = tuple(
+        Extra(architecture=blueprints[key].architecture, calibration=heads[key].calibration)
+        for key in extra_names
+    )
     training: dict[str, Any] = {
         "engine": embedders["classifier"].engine.name,
         "images": len(survey.labels),
@@ -69,7 +73,7 @@ def train_frozen(job: Job, recipe: Recipe) -> Trained:
         calibration=full.calibration,
         thresholds=fit_thresholds(job.taxa, full.held_out, strangers),
         glance=glance,
-        second=second,
+        extras=extras,
         subject_size=typical_subject_size(maps),
         training=training,
         taxa=job.taxa,

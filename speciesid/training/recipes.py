@@ -103,7 +103,7 @@ def _checked(values: dict[str, Any]) -> Recipe:
     for phase in values.get("phases", ()):
         _check_keys(phase, _PHASE_KEYS)
     tuned_only = ("hidden", "dropout", "augmentations", "stochastic_depth", "label_smoothing")
-    unused = ["glance_size", "second_backbone"] if recipe.phases else tuned_only
+    unused = ["glance_size", "extra_backbones"] if recipe.phases else tuned_only
     if used := [key for key in unused if getattr(recipe, key)]:
         kind = "without" if recipe.phases else "with"
         raise SpeciesIdError(f"{', '.join(used)} can be set only in a recipe {kind} phases.")

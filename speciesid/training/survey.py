@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speciesid.errors import DataError, ImageError, some
-from speciesid.images.decode import open_file, reason
+from speciesid.images.formats import open_file, reason
 from speciesid.inference.pipeline import map_ahead
 from speciesid.progress import say, track
 from speciesid.training import duplicates

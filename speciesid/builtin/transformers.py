@@ -1,4 +1,4 @@
-"""DINOv2, from its authors' weights, on timm's vision transformer."""
+"""DINOv2 and ViT, from their authors' weights, on timm's vision transformer."""
 
 import re
 from dataclasses import replace
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from torch import Tensor, nn
 
 _RENAMES = {
+    r"^vit\.": "",
     r"^embeddings\.cls_token": "cls_token",
     r"^embeddings\.position_embeddings": "pos_embed",
     r"^embeddings\.patch_embeddings\.projection": "patch_embed.proj",
@@ -20,6 +21,10 @@ _RENAMES = {
     r"attention\.output\.dense": "attn.proj",
     r"attention\.attention": "attn",
     r"layer_scale(\d)\.lambda1": r"ls\1.gamma",
+    r"layernorm_before": "norm1",
+    r"layernorm_after": "norm2",
+    r"intermediate\.dense": "mlp.fc1",
+    r"output\.dense": "mlp.fc2",
 }
 
 
@@ -31,7 +36,8 @@ def _in_timm_layout(weights: "dict[str, Tensor]") -> "dict[str, Tensor]":
         for pattern, replacement in _RENAMES.items():
             name = re.sub(pattern, replacement, name)
         renamed[name] = tensor
-    del renamed["embeddings.mask_token"]
+    for unused in ("embeddings.mask_token", "classifier.weight", "classifier.bias"):
+        renamed.pop(unused, None)
     for name in [name for name in renamed if ".query." in name]:
         parts = [renamed.pop(name.replace("query", part)) for part in ("query", "key", "value")]
         renamed[name.replace("query", "qkv")] = torch.cat(parts)
@@ -70,4 +76,14 @@ BASE = replace(
     description="DINOv2-B: four times the size of DINOv2-S, and more accurate (Apache-2.0).",
     build=partial(_build, "vit_base_patch14_dinov2"),
     weights=HubFile("facebook/dinov2-base", "f9e44c814b77203eaa57a6bdbbd535f21ede1415"),
+)
+VIT = Backbone(
+    name="vit-b",
+    description="ViT-B/16, trained on ImageNet-21k and then ImageNet-1k (Apache-2.0).",
+    build=partial(_build, "vit_base_patch16_224"),
+    weights=HubFile("google/vit-base-patch16-224", "3f49326eb077187dfe1c2a2bb15fbd74e6ab91e3"),
+    mean=(0.5, 0.5, 0.5),
+    std=(0.5, 0.5, 0.5),
+    int8=True,
+    max_learning_rate=timm_models.TRANSFORMER_RATE,
 )

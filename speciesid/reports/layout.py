@@ -1,0 +1,29 @@
+"""What a writer of results is given besides them."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+
+class Out(Protocol):
+    def write(self, text: str, /) -> object: ...
+
+    def flush(self) -> None:
+        """Called between records."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    top_k: int
+    to_file: bool
+    coordinates: bool = False
+    root: Path | None = None
+    """The folder from which other programs' formats give their paths."""
+
+    def relative(self, path: str | None) -> str:
+        if self.root and path:
+            full, root = (Path(os.path.abspath(each)) for each in (path, self.root))  # noqa: PTH100
+            if full.is_relative_to(root):
+                return full.relative_to(root).as_posix()
+        return Path(path).as_posix() if path else ""

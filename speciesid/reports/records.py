@@ -1,0 +1,111 @@
+"""speciesid's own records, to and from JSONL and CSV."""
+
+import csv
+import json
+from collections.abc import Iterable, Iterator
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from speciesid.errors import DataError
+from speciesid.images.box import Box
+from speciesid.inference.prediction import Prediction
+from speciesid.reports.layout import Layout, Out
+from speciesid.spreadsheet import as_text, read_rows
+
+_FIRST = ("path", "status", "name", "common_name", "current_name", "rank", "confidence", "error")
+_CANDIDATE = ("label", "name", "common_name", "probability")
+_BOX = tuple(f"box_{name}" for name in Box._fields)
+_LAST = (
+    "reason",
+    "warnings",
+    *_BOX,
+    "box_confidence",
+    "name_before",
+    "confidence_before",
+    "photos",
+)
+_LAST += ("captured_at", "model", "software")
+_PLACE = ("latitude", "longitude")
+_MOST_CANDIDATES_READ = 20
+
+
+def write_jsonl(predictions: Iterable[Prediction], out: Out, layout: Layout) -> None:
+    for prediction in predictions:
+        out.write(json.dumps(prediction.to_dict()) + "\n")
+        out.flush()
+
+
+def write_csv(predictions: Iterable[Prediction], out: Out, layout: Layout) -> None:
+    if layout.to_file:  # Excel reads a CSV file as UTF-8 only if it starts with this mark.
+        out.write("\ufeff")
+    header = _header(layout.top_k, layout.coordinates)
+    writer = csv.writer(out)
+    writer.writerow(header)
+    for p in predictions:
+        cells: dict[str, object] = vars(p) | dict(zip(_BOX, p.box or (), strict=False))
+        cells |= {"notes": " ".join(p.notes), "warnings": " ".join(p.warnings)}
+        cells["photos"] = "\n".join(filter(None, p.photos))
+        if p.before:
+            cells["name_before"] = p.before.name or "unknown"
+            cells["confidence_before"] = p.before.confidence
+        for number, candidate in enumerate(p.candidates, 1):
+            cells |= {f"{name}_{number}": getattr(candidate, name) for name in _CANDIDATE}
+        writer.writerow([as_text(cells.get(name)) for name in header])
+        out.flush()
+
+
+def _header(top_k: int, coordinates: bool) -> list[str]:
+    numbered = [f"{name}_{n}" for n in range(1, top_k + 1) for name in _CANDIDATE]
+    return [*_FIRST, "notes", *numbered, *_LAST, *(_PLACE if coordinates else ())]
+
+
+def read_results(path: Path) -> Iterator[Prediction]:
+    """From a file that `predict` wrote as JSONL, or as CSV if its name says so."""
+    try:
+        for where, record in _csv_records(path) if path.suffix.lower() == ".csv" else _lines(path):
+            try:
+                yield Prediction.from_dict(
+                    record if isinstance(record, dict) else json.loads(record)
+                )
+            except (ValueError, msgspec.MsgspecError) as error:
+                raise DataError(
+                    f"{where} is not a record from `speciesid predict` in JSONL or CSV ({error}). "
+                    "If that run was stopped, let it finish first."
+                ) from error
+    except UnicodeDecodeError as error:
+        raise DataError(f"{path} is not UTF-8 text.") from error
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _lines(path: Path) -> Iterator[tuple[str, str]]:
+    with path.open(encoding="utf-8-sig") as file:
+        yield from ((f"{path}, line {n}", line) for n, line in enumerate(file, 1) if line.strip())
+
+
+def _csv_records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    columns = {name: name for name in _header(_MOST_CANDIDATES_READ, coordinates=True)}
+    for where, cells in read_rows(path, columns, ["path", "status"]):
+        record: dict[str, Any] = dict(cells)
+        for name, cell in cells.items():
+            if name.startswith(("confidence", "probability", "box_", *_PLACE)):
+                record[name] = _number(cell, f"{where}: {name}")
+        record |= {name: [cells[name]] for name in ("notes", "warnings") if name in cells}
+        record["photos"] = cells["photos"].splitlines() if "photos" in cells else []
+        record["box"] = [record.get(name) for name in _BOX] if _BOX[0] in cells else None
+        numbers = takewhile(lambda n, cells=cells: f"label_{n}" in cells, count(1))  # type: ignore[misc]
+        blank = {"scientific_name": None, "current_name": None, "rank": "unranked"}
+        record["candidates"] = [
+            blank | {name: record.get(f"{name}_{n}") for name in _CANDIDATE} for n in numbers
+        ]
+        yield where, record
+
+
+def _number(cell: str, what: str) -> float:
+    try:  # These are never thousands, so a comma is a spreadsheet's decimal mark.
+        return float(cell.replace(",", "."))
+    except ValueError as error:
+        raise DataError(f"{what} must be a number, not {cell!r}.") from error

@@ -1,0 +1,115 @@
+"""Assembling the review page. Users' text reaches it only as JSON, and is shown only as text."""
+
+import base64
+import hashlib
+import json
+import os
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from speciesid.errors import DataError, SpeciesIdError, some
+from speciesid.images.find import NOT_PHOTOS
+from speciesid.inference.pipeline import map_ahead
+from speciesid.inference.prediction import Prediction
+from speciesid.progress import printable, say, track
+from speciesid.reports.review.thumbnails import thumbnail
+from speciesid.spreadsheet import as_text
+from speciesid.store.atomic import atomic_file
+from speciesid.taxa.taxon import Taxon
+
+
+def write_page(
+    predictions: Sequence[Prediction],
+    title: str,
+    taxa: Sequence[Taxon],
+    bases: list[Path],
+    folder: Path,
+) -> Path:
+    """Relative paths start from whichever of `bases` has the most photos."""
+    photos = [(p, path) for p in predictions for path in p.photos or [p.path] if path]
+    sample = [path for p, path in photos if not p.error][:: 1 + len(photos) // 50]
+    found = {base: sum(os.path.isfile(base / path) for path in sample) for base in bases}  # noqa: PTH113
+    base = max(found, key=found.__getitem__).absolute()
+    if sample and not any(found.values()):
+        raise DataError(
+            f"Cannot find the photos ({some(sample, 2)}). Give --root, the folder in which "
+            "`speciesid predict` was run."
+        )
+    small = _prepare(folder)
+    names = map_ahead(lambda each: thumbnail(base / each[1], each[0].box, small), photos)
+    # Each class as its label, name and common name.
+    classes = {t.label: [t.label, t.name, t.common_name] for t in taxa}
+    for candidate in (c for p in predictions for c in p.candidates):
+        classes.setdefault(
+            candidate.label, [candidate.label, candidate.name, candidate.common_name]
+        )
+    numbers = {label: number for number, label in enumerate(classes)}
+    items = [
+        _item(p, path, base / path, name, numbers)
+        for name, (p, path) in zip(track(names, len(photos), "Thumbnails"), photos, strict=True)
+    ]
+    if lost := [item["name"] for item in items if not item["thumbnail"] and not item["error"]]:
+        say(f"Photos that can no longer be read ({len(lost):,}): {some(lost, 3)}.")
+    data = {
+        "title": printable(title),
+        "store": _digest(str(folder.resolve())),
+        "maker": "; ".join(dict.fromkeys(p.maker for p in predictions)),
+        "classes": list(classes.values()),
+        "items": items,
+    }
+    with atomic_file(page := folder / "index.html") as file:
+        file.write(_html(data).encode())
+    return page
+
+
+def _prepare(folder: Path) -> Path:
+    ours = (folder / NOT_PHOTOS).exists()
+    if folder.exists() and not ours and (not folder.is_dir() or any(folder.iterdir())):
+        raise SpeciesIdError(f"{folder} holds something else. Choose a new or empty folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / NOT_PHOTOS).touch()
+    (folder / "thumbnails").mkdir(exist_ok=True)
+    return folder / "thumbnails"
+
+
+def _item(
+    p: Prediction, path: str, full: Path, small: str | None, numbers: dict[str, int]
+) -> dict[str, Any]:
+    cell = str(as_text(str(full))).encode(errors="backslashreplace").decode()
+    return {
+        # Corrections are stored under this, so they outlast a new run of predict or review.
+        "id": _digest([str(full), p.box if p.box_confidence else None]),
+        "name": printable(path),
+        "cell": cell,
+        "url": full.as_uri(),
+        "group": _digest(p.path) if p.photos else "",
+        "thumbnail": small,
+        "answer": p.name,
+        "common": p.common_name,
+        "rank": p.rank,
+        "confidence": p.confidence,
+        "time": p.captured_at,
+        "remarks": " ".join(filter(None, (p.error, p.reason, *p.warnings))),
+        "error": bool(p.error),
+        "candidates": [[numbers[c.label], round(c.probability, 4)] for c in p.candidates[:9]],
+    }
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:14]
+
+
+def _html(data: dict[str, Any]) -> str:
+    page, style, script = (
+        files(__package__).joinpath(f"page.{kind}").read_text("utf-8")
+        for kind in ("html", "css", "js")
+    )
+    return Template(page).substitute(
+        style=style,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
+    )

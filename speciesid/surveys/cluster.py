@@ -1,0 +1,103 @@
+"""The same answers from a Ray cluster, through Ray Data."""
+
+import hashlib
+import logging
+import os
+import pickle
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from speciesid.errors import SpeciesIdError, describe
+from speciesid.inference.answerer import Answerer
+from speciesid.inference.examiner import Examiner, Setup
+from speciesid.inference.prediction import Prediction
+from speciesid.observations.observation import Case
+from speciesid.progress import say
+from speciesid.store.atomic import atomic_file
+from speciesid.store.cache import cache_folder
+
+_LEAST_CASES_A_BATCH = 32
+
+
+class _Worker:
+    def __init__(self, job: Any, folder: str, device: str) -> None:
+        import ray
+
+        setup, self._answerer, network = ray.get(job)
+        with suppress(OSError):  # Without this folder, relative paths fail one by one.
+            os.chdir(folder)
+        if network:
+            path = cache_folder("networks") / f"{hashlib.sha256(network).hexdigest()}.safetensors"
+            with atomic_file(path) as file:
+                file.write(network)
+            setup = replace(setup, model=replace(setup.model, network_file=path))
+        self._examiner = Examiner(replace(setup, device=device))
+
+    def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
+        cases = pickle.loads(row["cases"])
+        answers = list(self._examiner.answer(cases, self._answerer, len(cases)))
+        return {"number": row["number"], "answers": pickle.dumps(answers)}
+
+
+def answer_on_cluster(
+    address: str, setup: Setup, answerer: Answerer, cases: Sequence[Case]
+) -> Iterator[list[Prediction]]:
+    """Ray restarts a worker that dies, and gives its batch to another."""
+    try:
+        import ray.data
+    except ImportError as error:
+        raise SpeciesIdError("A cluster needs the 'ray' extra: pip install 'ray[data]'") from error
+    if address in ("", "local"):
+        raise SpeciesIdError("Give the address of a running Ray cluster, or auto.")
+    try:
+        ray.init(
+            address, ignore_reinit_error=True, logging_level=logging.ERROR, log_to_driver=False
+        )
+    except (ConnectionError, ValueError) as error:
+        raise SpeciesIdError(f"Cannot reach a Ray cluster at {address}: {error}") from error
+    context = ray.data.DataContext.get_current()
+    context.enable_progress_bars = context.print_on_execution_start = False
+    context.execution_options.preserve_order = True
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
+
+    workers, needs, device = _placement(ray.nodes(), setup.device)
+    say(f"Running on {workers} Ray workers.")
+    size = max(_LEAST_CASES_A_BATCH, 8 * int(needs["num_cpus"]))
+    batches = [
+        {"number": number, "cases": pickle.dumps(cases[start : start + size])}
+        for number, start in enumerate(range(0, len(cases), size))
+    ]
+    file = setup.model.network_file
+    job = ray.put((setup, answerer, file.read_bytes() if file else None))
+    results = ray.data.from_items(batches, override_num_blocks=len(batches)).map(
+        _Worker,
+        fn_constructor_args=(job, str(Path.cwd()), device),
+        # A range, so that the run goes on with fewer workers if a machine is lost.
+        compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=workers, max_size=workers),
+        **needs,
+    )
+    try:
+        blocks = results.iter_batches(batch_size=None, batch_format="pyarrow")
+        for number, row in enumerate(row for block in blocks for row in block.to_pylist()):
+            if row["number"] != number:
+                raise SpeciesIdError("Ray returned batches out of order. Run the command again.")
+            yield from pickle.loads(row["answers"])
+    except ray.exceptions.RayError as error:
+        cause = str(error).strip().rpartition("\n")[2] or describe(error)
+        raise SpeciesIdError(f"A Ray worker failed: {cause}") from error
+
+
+def _placement(nodes: list[dict[str, Any]], device: str) -> tuple[int, dict[str, float], str]:
+    """A worker for each GPU, or else for each machine, since one worker fills all its cores."""
+    machines = [
+        node["Resources"] for node in nodes if node["Alive"] and node["Resources"].get("CPU")
+    ]
+    if not machines:
+        raise SpeciesIdError("The Ray cluster has no machine with CPUs to offer.")
+    gpus = int(sum(machine.get("GPU", 0) for machine in machines))
+    if gpus and (device == "auto" or device.startswith("cuda")):
+        return gpus, {"num_gpus": 1, "num_cpus": 1}, "cuda"
+    return len(machines), {"num_cpus": min(machine["CPU"] for machine in machines)}, device

@@ -1,0 +1,102 @@
+import csv
+import json
+
+import pytest
+
+from speciesid import SpeciesIdError, __version__, convert, finetune, survey
+from support import COLOURS, patch, tagged
+
+NAMES = """label,scientific_name,common_name,qualifier
+red,Rubra prima,=Red(),sensu lato
+green,Viridis una,Grün,
+blue,,Blue thing,
+"""
+
+
+@pytest.fixture(scope="module")
+def named(photos, tmp_path_factory):
+    root = tmp_path_factory.mktemp("named")
+    (root / "names.csv").write_text(NAMES, "utf-8")
+    return finetune(photos, root / "paints", recipe="tiny", taxa=root / "names.csv").folder
+
+
+@pytest.fixture
+def card(tmp_path):
+    (folder := tmp_path / "card/DCIM").mkdir(parents=True)
+    patch(COLOURS["red"], 60).save(folder / "a.png", exif=tagged(place=(-12.3456, 130.9876)))
+    patch(COLOURS["green"], 60).save(folder / "b.png")
+    patch(COLOURS["blue"], 60).save(folder / "c.png")
+    (folder / "d.png").write_bytes(b"no photo")
+    return folder.parent
+
+
+def rows(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.mark.parametrize("format", ["table", "csv", "jsonl", "megadetector", "darwin-core"])
+def test_each_format_names_its_maker_and_keeps_places_secret(named, card, tmp_path, format):
+    survey(named, card, out := tmp_path / "out", format=format)
+    assert "paints@" in out.read_text("utf-8") and f"speciesid {__version__}" in out.read_text(
+        "utf-8"
+    )
+    assert not any(b"130.98" in path.read_bytes() for path in tmp_path.glob("out*"))
+    survey(named, card, asked := tmp_path / "asked", format=format, coordinates=True)
+    assert ("-12.3456" in asked.read_text("utf-8")) == (format != "megadetector")
+
+
+def test_megadetector(named, card, tmp_path):
+    survey(named, card, out := tmp_path / "md.json", format="megadetector")
+    results = json.loads(out.read_bytes())
+    first, *_, bad = results["images"]
+    [detection] = first["detections"]
+    [[category, confidence]] = detection.pop("classifications")
+    assert results["info"]["format_version"] == "1.6" and first["file"] == "DCIM/a.png"
+    assert detection == {"category": "1", "conf": 1, "bbox": [0, 0, 1, 1]}
+    assert isinstance(detection["conf"], float) and 0.5 < confidence < 1
+    assert results["classification_categories"][category] == "Rubra prima sensu lato"
+    assert bad["detections"] is None and "not a readable photo" in bad["failure"]
+
+    first["detections"] = [{"category": "1", "conf": c, "bbox": [0, 0, c, c]} for c in (0.9, 0.5)]
+    out.write_text(json.dumps(results))
+    survey(named, card, again := tmp_path / "again.json", format="megadetector", boxes=out)
+    boxes = json.loads(again.read_bytes())["images"][0]["detections"]
+    assert [(box["conf"], box["bbox"][2]) for box in boxes] == [(0.9, 0.9), (0.5, 0.5)]
+
+
+def test_darwin_core(named, model, card, tmp_path, capsys):
+    survey(named, card, out := tmp_path / "dwc.csv", format="darwin-core")
+    red, green = rows(out)
+    expected = {
+        "basisOfRecord": "MachineObservation",
+        "scientificName": "Rubra prima",
+        "taxonRemarks": "sensu lato",
+        "eventDate": "2026-05-17T06:30:09+05:30",
+        "identificationVerificationStatus": "unverified",
+        "vernacularName": "'=Red()",
+    }
+    assert red.items() >= expected.items() and str(tmp_path) not in out.read_text("utf-8")
+    assert green["eventDate"] == "" and green["occurrenceID"] != red["occurrenceID"]
+    assert "no capture time: 1" in capsys.readouterr().err
+    with pytest.raises(SpeciesIdError, match="needs scientific names"):
+        survey(model, card, format="darwin-core")
+
+
+@pytest.mark.parametrize("source", ["r.csv", "r.jsonl"])
+@pytest.mark.parametrize("format", ["csv", "megadetector", "darwin-core"])
+def test_converting_gives_what_predicting_would(named, card, tmp_path, source, format):
+    survey(named, card, tmp_path / source, coordinates=True)
+    survey(named, card, direct := tmp_path / "direct", format=format)
+    convert(tmp_path / source, converted := tmp_path / "converted", format=format, root=card)
+    assert converted.read_bytes() == direct.read_bytes()
+
+
+def test_convert_loses_nothing(cli, named, card, tmp_path):
+    survey(named, card, results := tmp_path / "r.jsonl")
+    (mine := tmp_path / "mine.csv").write_text("mine")
+    assert cli("convert", results, "-o", mine)[0] == 2
+    assert cli("convert", results, "-o", results, "--overwrite")[0] == 2
+    results.write_bytes(results.read_bytes()[:-20])
+    assert "line 4 is not a record" in cli("convert", results, "-o", mine, "--overwrite")[2]
+    assert mine.read_text() == "mine"
