@@ -66,7 +66,7 @@ def test_each_format_is_upright_and_dated(format):
     exif[0x0112] = 6
     result = decode(encoded(format, exif=exif.tobytes()), 64)
     assert close_to(result.pixels, PHOTO.rotate(-90, expand=True))
-    assert result.capture == (TAKEN, -12.5, 130.75)
+    assert result.capture[:3] == (TAKEN, -12.5, 130.75)
 
 
 @pytest.mark.parametrize(("orientation", "angle"), [(1, 0), (3, 180), (6, -90), (8, 90)])
@@ -117,7 +117,7 @@ def test_a_jpeg_whose_end_was_never_written(padding):
 def test_a_date_is_never_invented(text):
     exif = tagged(text, place=(0, 0))
     exif[0x0132] = "2026:01:01 00:00:00"
-    assert decode(encoded("JPEG", exif=exif), 64).capture == (None, None, None)
+    assert decode(encoded("JPEG", exif=exif), 64).capture[:3] == (None, None, None)
 
 
 def test_200_megapixels():

@@ -1,9 +1,12 @@
 import csv
 import json
+import shutil
 
 import pytest
 
 from speciesid import SpeciesIdError, __version__, convert, finetune, survey
+from speciesid.reports.records import read_results
+from speciesid.reports.review.verdicts import animal_id
 from support import COLOURS, patch, tagged
 
 NAMES = """label,scientific_name,common_name,qualifier
@@ -92,11 +95,44 @@ def test_converting_gives_what_predicting_would(named, card, tmp_path, source, f
     assert converted.read_bytes() == direct.read_bytes()
 
 
+def test_an_occurrence_id_belongs_to_a_photo(named, card, tmp_path):
+    def ids(*photos):
+        survey(named, photos, out := tmp_path / "o.csv", format="darwin-core", overwrite=True)
+        return [row["occurrenceID"] for row in rows(out)]
+
+    before = ids(card)
+    copy = shutil.copytree(card, tmp_path / "copy")
+    assert ids(copy / "DCIM") == before and len(set(ids(card, copy))) == 4
+    patch(COLOURS["green"], 61).save(card / "DCIM/b.png")
+    assert ids(card)[1] != before[1]
+
+
+def test_verdicts_reach_darwin_core(named, card, tmp_path):
+    survey(named, card, results := tmp_path / "r.jsonl")
+    a, b, c, _ = (animal_id(p, p.path) for p in read_results(results))
+    lines = [
+        f"{a},confirmed,Rubra prima sensu lato,",
+        f"{b},discarded,,",
+        f"{c},corrected,Alba,genus",
+    ]
+    (sheet := tmp_path / "c.csv").write_text("\n".join(["id,verdict,name,rank", *lines]))
+    convert(results, out := tmp_path / "o.csv", format="darwin-core", corrections=sheet)
+    found = [(row["scientificName"], row["identificationVerificationStatus"]) for row in rows(out)]
+    assert found == [("Rubra prima", "verified"), ("Alba", "verified")]
+    sheet.write_text(f"id,verdict,name\n{a},confirmed,Viridis una")
+    with pytest.raises(SpeciesIdError, match="download again"):
+        convert(results, out, corrections=sheet, overwrite=True)
+
+
 def test_convert_loses_nothing(cli, named, card, tmp_path):
     survey(named, card, results := tmp_path / "r.jsonl")
     (mine := tmp_path / "mine.csv").write_text("mine")
     assert cli("convert", results, "-o", mine)[0] == 2
     assert cli("convert", results, "-o", results, "--overwrite")[0] == 2
+    assert (
+        "not below the root"
+        in cli("convert", results, "-o", tmp_path / "x", "--format=megadetector", "--root=typo")[2]
+    )
     results.write_bytes(results.read_bytes()[:-20])
     assert "line 4 is not a record" in cli("convert", results, "-o", mine, "--overwrite")[2]
     assert mine.read_text() == "mine"

@@ -3,12 +3,14 @@
 import json
 import os
 import shutil
+from collections import Counter
+from pathlib import Path
 
 import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from speciesid import SpeciesIdError, finetune, load, review, survey
+from speciesid import SpeciesIdError, convert, finetune, load, review, survey
 from speciesid.images.find import find_photos
 from support import COLOURS, patch, records, tagged, write_class
 
@@ -70,8 +72,20 @@ def test_reviewing_by_keyboard_teaches_a_model(visit, results, photos, tmp_path)
         assert page.locator(".card").count() == count
     learnt = finetune(download(page), tmp_path / "m", recipe="tiny")
     assert learnt.images == 14 and 'new, "odd" one' in [t.label for t in load(learnt.folder).taxa]
+    convert(results, "checked.jsonl", corrections="corrections.csv")
+    checked = Counter((r["verdict"], r["name"]) for r in records(Path("checked.jsonl").read_text()))
+    assert checked["corrected", 'new, "odd" one'] == 2 and checked["discarded", None] == 1
+    page.keyboard.press("Enter")
+    assert page.inner_text("#progress") == "16 of 18 reviewed"
     write_class(tmp_path / "old/grey", (99, 99, 99), range(3))
     assert finetune([tmp_path / "old", "corrections.csv"], "both", recipe="tiny").classes == 4
+
+
+def test_a_verdict_does_not_pass_to_the_next_card(visit, model, results):
+    press(visit(review(results)), *["Enter"] * 18)
+    write_class(results.with_name("card") / "red", (40, 40, 210), range(6))
+    survey(model, "card", results, overwrite=True)
+    assert visit(review(results)).inner_text("#progress") == "12 of 18 reviewed"
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs odd file names")

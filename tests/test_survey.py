@@ -105,8 +105,9 @@ def test_other_options_or_another_model_are_noticed(cli, model_copy, card, stop_
     stop_after(10)
     cli(*command)
     before = out.read_bytes()
+    assert "has not finished" in cli("convert", out, "-o", card / "x.csv")[2]
     code, _, err = cli(*command, "--threshold", 0.9, "--no-crop")
-    assert code == 2 and "another --threshold, --crop" in err
+    assert code == 2 and "another --threshold (0.5), --crop (True)" in err
     with (model_copy / "config.json").open("a") as file:
         file.write("\n")
     assert "another model" in cli(*command)[2] and out.read_bytes() == before

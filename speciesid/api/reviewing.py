@@ -6,9 +6,11 @@ from speciesid.api import PathLike
 from speciesid.api.loading import find_model
 from speciesid.errors import DataError
 from speciesid.extend.registry import registry
+from speciesid.progress import say
 from speciesid.reports.records import read_results
 from speciesid.reports.review.page import write_page
 from speciesid.store.installed import installed_tasks
+from speciesid.surveys.journal import is_unfinished
 from speciesid.taxa.taxon import Taxon
 
 
@@ -24,6 +26,8 @@ def review(
     predictions = list(read_results(source))
     if not predictions:
         raise DataError(f"{source} holds no results.")
+    if is_unfinished(source):
+        say(f"The run that writes {source} has not finished, so some photos are missing.")
     folder = Path(out).expanduser() if out else source.with_name(f"{source.stem}-review")
     bases = [Path(root).expanduser()] if root else [Path(), source.parent]
     task = (predictions[0].model or "").rpartition("@")[0]

@@ -42,6 +42,8 @@ def survey(
 ) -> Summary:
     """Name the photos in files, folders and patterns. Without `output`, results go to stdout."""
     given = [photos] if isinstance(photos, str | os.PathLike) else list(photos)
+    if not given or not all(isinstance(path, str | os.PathLike) for path in given):
+        raise SpeciesIdError("A survey needs paths. For photos in memory, use predict_many().")
     target = Path(output).expanduser() if output else None
     format = choose_format(format, target)
     if not (files := find_photos(given)):
@@ -49,7 +51,7 @@ def survey(
     # A device or a pipe can be neither resumed nor harmed.
     lasting = target if target and (target.is_file() or not target.exists()) else None
     if lasting:
-        files = list(dict.fromkeys(files))
+        files = _each_once(files)
         _check_replaceable(lasting, files, [boxes, species_list, measurements], overwrite)
     identifier = model if isinstance(model, Identifier) else load(model)
     if format == "darwin-core" and all(taxon.rank in NOT_SCIENTIFIC for taxon in identifier.taxa):
@@ -63,6 +65,8 @@ def survey(
     root = root or (given[0] if len(given) == 1 and Path(given[0]).is_dir() else None)
     base = Path(root).expanduser() if root else None
     layout = Layout(top_k=top_k, to_file=bool(target), coordinates=coordinates, root=base)
+    for photo in files if root else ():
+        layout.relative(photo)  # Fails now, and not hours in.
     summary = Summary(len(files))
 
     def answers_to(cases: Sequence[Case]) -> Iterator[list[Prediction]]:
@@ -99,6 +103,13 @@ def survey(
                 out = stack.enter_context(file)
         WRITERS[format](summary.counting(chain.from_iterable(answers)), out, layout)
     return summary
+
+
+def _each_once(files: list[str]) -> list[str]:
+    first: dict[str, str] = {}
+    for file in files:
+        first.setdefault(os.path.abspath(file), file)  # noqa: PTH100
+    return list(first.values())
 
 
 def _has_contents(path: Path) -> bool:

@@ -11,6 +11,9 @@ def convert(
     output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")],
     format: options.ResultFormat = None,
     root: options.Root = None,
+    corrections: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Apply what the review page downloaded.")
+    ] = None,
     coordinates: options.Coordinates = False,
     overwrite: options.OverwriteOutput = False,
 ) -> None:
@@ -18,5 +21,11 @@ def convert(
     from speciesid.api import converting
 
     converting.convert(
-        results, output, format=format, root=root, coordinates=coordinates, overwrite=overwrite
+        results,
+        output,
+        format=format,
+        root=root,
+        corrections=corrections,
+        coordinates=coordinates,
+        overwrite=overwrite,
     )

@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -57,28 +59,39 @@ def predict(
     values = _measurements(measure or [])
     if values and sheet:
         raise SpeciesIdError("Give measurements either by --measure or by --measurements.")
-    summary = survey(
-        options.open_identifier(task, model, device, quality, crop),
-        paths,
-        output,
-        format=format,
-        overwrite=overwrite,
-        root=root,
-        ray=ray,
-        top_k=top_k,
-        threshold=threshold,
-        species_list=species_list,
-        measurements=sheet or values,
-        boxes=boxes,
-        combine=combine,
-        coordinates=coordinates,
-    )
+    with _saying_how_to_resume(output):
+        summary = survey(
+            options.open_identifier(task, model, device, quality, crop),
+            paths,
+            output,
+            format=format,
+            overwrite=overwrite,
+            root=root,
+            ray=ray,
+            top_k=top_k,
+            threshold=threshold,
+            species_list=species_list,
+            measurements=sheet or values,
+            boxes=boxes,
+            combine=combine,
+            coordinates=coordinates,
+        )
     if summary.files > 1:
         say(str(summary))
     if summary.unreadable:
         failures = some((f"{path} ({why})" for path, why in summary.unreadable.items()), 3)
         say(f"{len(summary.unreadable)} of {summary.files} files could not be read: {failures}.")
         raise typer.Exit(1)
+
+
+@contextmanager
+def _saying_how_to_resume(output: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        if output:
+            say("Stopped. The same command goes on from here.")
+        raise
 
 
 def _measurements(texts: list[str]) -> dict[str, Any]:

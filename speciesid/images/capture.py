@@ -1,5 +1,7 @@
-"""When and where a photo was taken, as far as it says so itself."""
+"""Which photo a file holds, and when and where it was taken, as far as it says so itself."""
 
+import hashlib
+import os
 import re
 from contextlib import suppress
 from datetime import datetime
@@ -7,6 +9,7 @@ from typing import Any, NamedTuple
 
 from PIL import ExifTags, Image
 
+_END_BYTES = 1 << 15
 _TAG, _GPS = ExifTags.Base, ExifTags.GPS
 # Not DateTime, which editors set to when they saved the file.
 _TIMES = (
@@ -20,6 +23,7 @@ class Capture(NamedTuple):
     """ISO 8601, with an offset only if the camera recorded one."""
     latitude: float | None = None
     longitude: float | None = None
+    fingerprint: str | None = None
 
 
 def read_capture(image: Image.Image) -> Capture:
@@ -30,6 +34,14 @@ def read_capture(image: Image.Image) -> Capture:
     with suppress(Exception):
         place = _place(_part(image, ExifTags.IFD.GPSInfo))
     return Capture(time, *place)
+
+
+def fingerprint(path: str | os.PathLike[str]) -> str:
+    """A hash of the file's size and its two ends, which tells photos apart without reading all."""
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        start, size = file.read(_END_BYTES), file.seek(0, os.SEEK_END)
+        file.seek(max(len(start), size - _END_BYTES))
+        return f"f{hashlib.sha256(size.to_bytes(8) + start + file.read()).hexdigest()[:15]}"
 
 
 def _part(image: Image.Image, tag: int) -> dict[int, Any]:

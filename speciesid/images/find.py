@@ -98,10 +98,10 @@ def _is_litter(name: str) -> bool:
 
 def _glob(pattern: Path) -> list[Path]:
     """In any letter case. Unlike the glob module, pathlib does not follow links round for **."""
-    fixed = next(above for above in (pattern, *pattern.parents) if not glob.has_magic(str(above)))
+    fixed = next(above for above in (pattern, *pattern.parents) if os.path.lexists(above))
     rest = re.sub(r"\[.+?\]|[a-zA-Z]", _either_case, str(pattern.relative_to(fixed)))
     try:
-        found = sorted(fixed.glob(rest)) if fixed != pattern else []
+        found = sorted(fixed.glob(rest)) if glob.has_magic(str(pattern)) else []
     except (OSError, ValueError):
         return []
     return [p for p in found if not any(map(is_hidden, p.relative_to(fixed).parent.parts))]

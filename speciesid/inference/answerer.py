@@ -87,7 +87,7 @@ class Answerer:
             scores = (evidence.scores * weights).astype(np.float32)
             before = answer
             answer = self._answer(replace(evidence, scores=scores / scores.sum()), self.listed)
-        time, latitude, longitude = evidence.capture
+        time, latitude, longitude, fingerprint = evidence.capture
         return self._record(
             seen,
             answer,
@@ -96,6 +96,7 @@ class Answerer:
             warnings=tuple(warnings),
             notes=self.notes,
             captured_at=time,
+            fingerprint=fingerprint,
             **({"latitude": latitude, "longitude": longitude} if self.coordinates else {}),
         )
 

@@ -49,6 +49,9 @@ class Prediction(Answer):
     captured_at: str | None = None
     latitude: float | None = None
     longitude: float | None = None
+    fingerprint: str | None = None
+    verdict: Literal["confirmed", "corrected", "discarded"] | None = None
+    """A person's, from the review page."""
     model: str | None = None
     software: str | None = None
 

@@ -1,4 +1,4 @@
-"""Results as Darwin Core occurrences, marked as a machine's unverified identifications."""
+"""Results as Darwin Core occurrences, marked as a machine's identifications."""
 
 import csv
 import re
@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from speciesid.inference.prediction import Prediction
 from speciesid.progress import say
 from speciesid.reports.layout import Layout, Out
+from speciesid.reports.review.verdicts import animal_id
 from speciesid.spreadsheet import as_text
 from speciesid.taxa.taxon import NOT_SCIENTIFIC
 
@@ -35,12 +36,15 @@ def write_darwin_core(predictions: Iterable[Prediction], out: Out, layout: Layou
     writer = csv.writer(out)
     writer.writerow(_TERMS + (_PLACE if layout.coordinates else ()))
     counts: Counter[str] = Counter()
+    copies: Counter[str] = Counter()
     for p in predictions:
         if p.name and p.rank not in NOT_SCIENTIFIC:
             counts["undated"] += not p.captured_at
+            copies[animal := animal_id(p, p.path)] += 1
+            identity = f"{animal} {copies[animal]}"
             datum = None if p.latitude is None else "WGS84"
             place = (p.latitude, p.longitude, datum) if layout.coordinates else ()
-            writer.writerow(map(as_text, (*_terms(p, p.name, layout), *place)))
+            writer.writerow(map(as_text, (*_terms(p, p.name, identity, layout), *place)))
         else:
             counts["unnamed"] += 1
         out.flush()
@@ -50,13 +54,13 @@ def write_darwin_core(predictions: Iterable[Prediction], out: Out, layout: Layou
         say(f"Photos with no capture time: {counts['undated']:,}. GBIF needs their eventDate.")
 
 
-def _terms(p: Prediction, name: str, layout: Layout) -> tuple[object, ...]:
+def _terms(p: Prediction, name: str, identity: str, layout: Layout) -> tuple[object, ...]:
     media = " | ".join(map(layout.relative, p.photos or [p.path]))
-    # A crop of speciesid's own may move with the model. A detector's box tells animals apart.
-    identity = ascii([media, p.captured_at, list(p.box or ()) if p.box_confidence else None])
     name, *qualifier = _QUALIFIER.split(name, maxsplit=1)
     now = [f"the population is now {p.current_name}"] if p.current_name else []
     remark = f"Machine identification that nobody has checked, with confidence {p.confidence}."
+    if p.verdict:
+        remark = f"Machine identification that a person has {p.verdict}."
     return (
         uuid.uuid5(_NAMESPACE, identity).urn,
         "MachineObservation",
@@ -67,7 +71,7 @@ def _terms(p: Prediction, name: str, layout: Layout) -> tuple[object, ...]:
         "; ".join(qualifier + now),
         "present",
         p.maker,
-        "unverified",
+        "verified" if p.verdict else "unverified",
         " ".join(filter(None, (remark, p.reason, *p.warnings, *p.notes))),
         media,
     )

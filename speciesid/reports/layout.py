@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from speciesid.errors import SpeciesIdError
+
 
 class Out(Protocol):
     def write(self, text: str, /) -> object: ...
@@ -22,8 +24,9 @@ class Layout:
     """The folder from which other programs' formats give their paths."""
 
     def relative(self, path: str | None) -> str:
-        if self.root and path:
-            full, root = (Path(os.path.abspath(each)) for each in (path, self.root))  # noqa: PTH100
-            if full.is_relative_to(root):
-                return full.relative_to(root).as_posix()
-        return Path(path).as_posix() if path else ""
+        if not self.root or not path:
+            return Path(path).as_posix() if path else ""
+        full, root = (Path(os.path.abspath(each)) for each in (path, self.root))  # noqa: PTH100
+        if not full.is_relative_to(root):
+            raise SpeciesIdError(f"{full} is not below the root, {root}.")
+        return full.relative_to(root).as_posix()

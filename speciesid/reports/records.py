@@ -2,8 +2,8 @@
 
 import csv
 import json
+import re
 from collections.abc import Iterable, Iterator
-from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +27,10 @@ _LAST = (
     "confidence_before",
     "photos",
 )
-_LAST += ("captured_at", "model", "software")
+_LAST += ("captured_at", "fingerprint", "verdict", "model", "software")
 _PLACE = ("latitude", "longitude")
 _MOST_CANDIDATES_READ = 20
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d(T|$)")
 
 
 def write_jsonl(predictions: Iterable[Prediction], out: Out, layout: Layout) -> None:
@@ -73,7 +74,7 @@ def read_results(path: Path) -> Iterator[Prediction]:
             except (ValueError, msgspec.MsgspecError) as error:
                 raise DataError(
                     f"{where} is not a record from `speciesid predict` in JSONL or CSV ({error}). "
-                    "If that run was stopped, let it finish first."
+                    "No other format can be read back."
                 ) from error
     except UnicodeDecodeError as error:
         raise DataError(f"{path} is not UTF-8 text.") from error
@@ -94,9 +95,11 @@ def _csv_records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
             if name.startswith(("confidence", "probability", "box_", *_PLACE)):
                 record[name] = _number(cell, f"{where}: {name}")
         record |= {name: [cells[name]] for name in ("notes", "warnings") if name in cells}
+        if not _ISO_TIME.match(time := cells.get("captured_at", "0000-00-00T")):
+            raise DataError(f"{where}: captured_at must be like 2026-05-17T06:30:09, not {time!r}.")
         record["photos"] = cells["photos"].splitlines() if "photos" in cells else []
         record["box"] = [record.get(name) for name in _BOX] if _BOX[0] in cells else None
-        numbers = takewhile(lambda n, cells=cells: f"label_{n}" in cells, count(1))  # type: ignore[misc]
+        numbers = [n for n in range(1, _MOST_CANDIDATES_READ + 1) if f"label_{n}" in cells]
         blank = {"scientific_name": None, "current_name": None, "rank": "unranked"}
         record["candidates"] = [
             blank | {name: record.get(f"{name}_{n}") for name in _CANDIDATE} for n in numbers

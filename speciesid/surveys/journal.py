@@ -37,6 +37,17 @@ def journal_path(output: Path) -> Path:
     return output.with_name(f"{output.name}.journal")
 
 
+def is_unfinished(output: Path) -> bool:
+    """Whether the run that writes `output` is known to have stopped early, or to be going on."""
+    if not (path := journal_path(output)).is_file():
+        return False
+    try:
+        with closing(sqlite3.connect(path, timeout=0)) as database:
+            return not database.execute("SELECT finished FROM run").fetchone()[0]
+    except sqlite3.Error as error:
+        return error.sqlite_errorname == "SQLITE_BUSY"
+
+
 class Journal:
     def __init__(self, database: sqlite3.Connection, output: Path) -> None:
         self._database, self._output = database, output

@@ -18,7 +18,11 @@ _DIGEST = 12
 class Resumption:
     def __init__(self, journal: Journal, cases: Sequence[Case], settings: dict[str, Any]) -> None:
         self._journal, self._cases = journal, cases
-        self._differences = [k for k in journal.settings if journal.settings[k] != settings.get(k)]
+        self._differences = [
+            name if name in ("model", "--species-list") else f"{name} ({value})"
+            for name, value in journal.settings.items()
+            if value != settings.get(name)
+        ]
         self.rows = [0] * len(cases)
         """For each case, the journal's row, or 0 if it has to be answered."""
         self._stamps = bytearray()
@@ -35,14 +39,17 @@ class Resumption:
     def check(self, output: Path) -> None:
         """Raise if writing `output` again could lose what someone wants."""
         if not self._journal.wrote_output():
-            why = "is not as speciesid left it"
+            why = "is not as speciesid left it, and may hold your edits"
         elif self._differences:
             why = f"was made with another {some(self._differences)}"
         elif self._gone + self._changed > self.reused or (self._gone and self._journal.finished):
             why = f"has results for {self._gone + self._changed:,} photos that have changed or gone"
+            why += ", or were given by another path"
         else:
             return
-        raise SpeciesIdError(f"{output} {why}. Choose another file, or pass --overwrite.")
+        raise SpeciesIdError(
+            f"{output} {why}. Choose another file, or pass --overwrite to replace it."
+        )
 
     def report(self) -> None:
         if self.reused:

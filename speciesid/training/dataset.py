@@ -86,8 +86,10 @@ def _tidy(sample: Sample) -> str:
 
 
 def _from_table(table: Path) -> Iterator[Sample]:
-    columns = {name: name for name in ("path", "label", "split", "group")}
+    columns = {name: name for name in ("path", "label", "split", "group", "verdict")}
     for where, row in read_rows(table, columns, ["path", "label"]):
+        if row.get("verdict") == "discarded":
+            continue
         for column in ("path", "label"):
             if column not in row:
                 raise DataError(f"{where}: the {column} is empty. Fill it in or delete the row.")

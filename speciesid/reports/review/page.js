@@ -14,11 +14,11 @@ function element(tag, className, ...children) {
   return node;
 }
 
-const classes = data.classes.map(([label, name, common]) => ({ label, name, common }));
+const classes = data.classes.map(([label, name, common, rank, aliases]) => ({ label, name, common, rank, aliases }));
 const byLabel = new Map(classes.map((each) => [each.label, each]));
 const shown = (each) => each.common || each.name;
 const listed = (each) => [...new Set([each.common, each.name].filter(Boolean))].join(" · ");
-const byTyped = new Map();
+const byTyped = new Map(classes.flatMap((each) => each.aliases.map((alias) => [folded(alias), each])));
 for (const spell of [(c) => c.common, (c) => c.name, (c) => c.label, listed]) {
   for (const each of classes.toReversed()) if (spell(each)) byTyped.set(folded(spell(each)), each);
 }
@@ -43,12 +43,14 @@ const sections = [...groups.values()].sort((a, b) => a.place - b.place || a.item
 const verdicts = new Map();
 const prefix = `speciesid:${data.store}:`;
 const earlier = [];
+let canStore = true;
 
 function withStorage(action) {
   try {
     action(localStorage);
   } catch {
     byId("notice").textContent = "This browser cannot save your work. Download it before you leave.";
+    canStore = false;
     window.onbeforeunload = () => true;
   }
 }
@@ -120,7 +122,7 @@ function drawPage() {
     }
     const image = Object.assign(element("img", ""), { loading: "lazy", alt: "" });
     if (item.thumbnail) image.src = `thumbnails/${item.thumbnail}`;
-    const share = item.candidates.length ? percent(item.sure) : "";
+    const share = item.confidence === null ? "" : percent(item.confidence);
     const caption = element("div", "row", element("span", "name quiet", item.name.split(/[\\/]/).pop()), element("span", "", share));
     const card = element("div", "card", image, element("span", "badge"), caption);
     card.onclick = () => select(pageStart + offset);
@@ -136,6 +138,7 @@ function drawPage() {
 }
 
 function select(position) {
+  if (canStore) byId("notice").textContent = "";
   cursor = Math.max(0, Math.min(position, visible.length - 1));
   if (pageStart !== cursor - (cursor % PAGE)) {
     pageStart = cursor - (cursor % PAGE);
@@ -176,7 +179,6 @@ function drawDetails(item) {
 function decide(verdict) {
   const item = visible[cursor];
   if (!item) return;
-  byId("notice").textContent = "";
   earlier.push([item, verdicts.get(item.id)]);
   store(item, verdict);
   select(cursor + (verdict === undefined ? 0 : 1));
@@ -215,11 +217,14 @@ function showFull() {
 
 function download() {
   const quoted = (text) => `"${text.replace(/^\s*[=+\-@]/, "'$&").replaceAll('"', '""')}"`;
-  const rows = data.items
-    .filter((item) => verdicts.get(item.id) && !item.error)
-    .map((item) => [item.cell, verdicts.get(item.id), item.group].map(quoted).join(","));
+  const row = (item) => {
+    const label = verdicts.get(item.id);
+    const { name = label, common, rank = "" } = byLabel.get(label) ?? {};
+    return [item.cell, label, item.group, stateOf(item), name, common ?? "", rank, item.id].map(quoted).join(",");
+  };
+  const rows = data.items.filter((item) => verdicts.has(item.id) && !item.error).map(row);
   if (!rows.length) return void (byId("notice").textContent = "Confirm or correct a photo first.");
-  const text = `\ufeff${["path,label,group", ...rows].join("\r\n")}\r\n`;
+  const text = `\ufeff${["path,label,group,verdict,name,common_name,rank,id", ...rows].join("\r\n")}\r\n`;
   const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
   Object.assign(element("a", ""), { href, download: "corrections.csv" }).click();
 }
@@ -266,7 +271,10 @@ byId("other").onsubmit = (event) => {
   if (!text) return;
   const known = byTyped.get(folded(text));
   decide(known ? known.label : text);
-  if (!known) byId("notice").textContent ||= `“${text}” is a new class. U undoes it.`;
+  if (known) return;
+  const like = classes.find((each) => folded(listed(each)).includes(folded(text)));
+  byTyped.set(folded(text), like ? undefined : { label: text });
+  byId("notice").textContent ||= `“${text}” is a new class${like ? `, apart from ${shown(like)}` : ""}. U undoes it.`;
 };
 byId("confirm").onclick = confirmAnswer;
 byId("discard").onclick = () => decide(DISCARDED);

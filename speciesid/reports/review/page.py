@@ -16,6 +16,7 @@ from speciesid.inference.pipeline import map_ahead
 from speciesid.inference.prediction import Prediction
 from speciesid.progress import printable, say, track
 from speciesid.reports.review.thumbnails import thumbnail
+from speciesid.reports.review.verdicts import animal_id
 from speciesid.spreadsheet import as_text
 from speciesid.store.atomic import atomic_file
 from speciesid.taxa.taxon import Taxon
@@ -35,17 +36,15 @@ def write_page(
     base = max(found, key=found.__getitem__).absolute()
     if sample and not any(found.values()):
         raise DataError(
-            f"Cannot find the photos ({some(sample, 2)}). Give --root, the folder in which "
+            f"Cannot find the photos (such as {sample[0]}). Give --root, the folder in which "
             "`speciesid predict` was run."
         )
     small = _prepare(folder)
     names = map_ahead(lambda each: thumbnail(base / each[1], each[0].box, small), photos)
-    # Each class as its label, name and common name.
-    classes = {t.label: [t.label, t.name, t.common_name] for t in taxa}
-    for candidate in (c for p in predictions for c in p.candidates):
-        classes.setdefault(
-            candidate.label, [candidate.label, candidate.name, candidate.common_name]
-        )
+    ranks = {p.name: p.rank for p in predictions}  # A CSV's candidates have none of their own.
+    classes = {t.label: [t.label, t.name, t.common_name, t.rank, t.aliases] for t in taxa}
+    for c in (candidate for p in predictions for candidate in p.candidates):
+        classes.setdefault(c.label, [c.label, c.name, c.common_name, ranks.get(c.name, c.rank), ()])
     numbers = {label: number for number, label in enumerate(classes)}
     items = [
         _item(p, path, base / path, name, numbers)
@@ -80,8 +79,7 @@ def _item(
 ) -> dict[str, Any]:
     cell = str(as_text(str(full))).encode(errors="backslashreplace").decode()
     return {
-        # Corrections are stored under this, so they outlast a new run of predict or review.
-        "id": _digest([str(full), p.box if p.box_confidence else None]),
+        "id": animal_id(p, path),
         "name": printable(path),
         "cell": cell,
         "url": full.as_uri(),
