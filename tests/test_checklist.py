@@ -25,6 +25,7 @@ S2,Eurasian Hoopoe,Upupa epops,1
         "- Common Hoopoe (Upupa epops)\n- Snowbird - Junco hyemalis\n- Dodo",
         "Upupa epops Linnaeus, 1758\nJunco hyemalis oreganus\nDodo",
         "Hoopoe, Dark-eyed Junco, Dodo",
+        "X Hoopoe\n2x Hoopoe\nHoopoe x2\nJunco, Dark-eyed\nDodo X",
         "Hoopoe, Dark-eyed Junco,\nDodo, Upupa epops",
         "Wiedehopf;Upupa epops;3\nJunko;Junco hyemalis;1\nDodo;Raphus cucullatus;0",
         "Trip list\nSpecies\tCount\nEurasian Hoopoe\t2\nDark-eyed Junco\t1\nDodo\t1",
@@ -66,14 +67,16 @@ def test_a_clear_photo_of_an_excluded_species(cli, birds, tmp_path):
     assert cli(*command, "-o", path, "--overwrite")[0] == 2 and "Mallard" in path.read_text()
 
 
-def answer(model, scores, threshold=None):
-    answerer = load(model).answerer(3, threshold, ["green", "red"])
+def answer(model, scores, threshold=None, names=("green", "red")):
+    answerer = load(model).answerer(3, threshold, names)
     return answerer.one(Observation("x"), Evidence(np.array(scores), 1))
 
 
 def test_the_list_settles_a_doubt(model):
     p = answer(model, [0.5, 0.48, 0.02], threshold=0.8)
     assert (p.before.name, p.name) == (None, "green")
+    # With species on the list that the model lacks, the doubt may be well founded.
+    assert answer(model, [0.5, 0.48, 0.02], 0.8, ["green", "red", "teal", "cyan"]).name is None
 
 
 @given(st.floats(0.8, 1), st.floats(0, 1), st.floats(0, 1))

@@ -83,7 +83,7 @@ def test_the_command_loses_nothing(cli, model, photos, tmp_path, monkeypatch):
     command = ("explain", photos / "red/0.png", photos / "blue/0.png", "--model", model)
     code, out, _ = cli(*command, "absent.png", "--class", "GREEN")
     assert code == 1 and out.count("speaks for green") == len(list(tmp_path.glob("*/*"))) == 2
-    assert "--overwrite" in cli(*command)[2]
+    assert "--overwrite" in cli(*command, "--class", "GREEN")[2] and cli(*command)[0] == 0
     assert "Did you mean 'green'?" in cli(*command, "--overwrite", "--class", "gren")[2]
     own = shutil.copy(photos / "red/0.png", tmp_path)
     assert "one of the photos" in cli("explain", own, "--model", model, "-o", own, "--overwrite")[2]

@@ -1,7 +1,10 @@
+import shutil
+from pathlib import Path
+
 import pytest
 
 from speciesid import SpeciesIdError, evaluate, finetune, load
-from support import SAMPLE, patch, write_class, write_classes
+from support import SAMPLE, write_class, write_classes
 
 YELLOW, PURPLE = (220, 220, 40), (200, 40, 200)
 
@@ -34,10 +37,18 @@ def test_what_cannot_be_added(model, photos, tmp_path, options, message):
         finetune(photos, tmp_path / "m", extend=model, **options)
 
 
-def test_the_birds_keep_their_names(birds, tmp_path):
-    write_class(tmp_path / "new/yellow", YELLOW, range(5))
+def test_classes_from_field_photos_do_not_claim_other_field_photos(birds, real_data, tmp_path):
+    field = real_data / "field-dev"
+    for name in ("Argya striata", "Ocyceros birostris"):
+        (tmp_path / "new" / name).mkdir(parents=True)
+        for photo in sorted((field / "unlisted" / name).iterdir())[-5:]:
+            shutil.copy(photo, tmp_path / "new" / name)
     finetune(tmp_path / "new", tmp_path / "m", extend="birds")
-    for quality in ("standard", "best"):
-        more = load(tmp_path / "m", quality=quality)
-        answers = more.predict_many([SAMPLE, patch(YELLOW, 9)])
-        assert [p.name for p in answers] == ["Upupa epops", "yellow"]
+    others = [field / "listed/Dendrocitta vagabunda", field / "listed/Psilopogon haemacephalus"]
+    before, after = (
+        sum(p.name == Path(p.path).parent.name for p in model.predict_many(others))
+        for model in (birds, load(tmp_path / "m"))
+    )
+    assert after >= before - 2 > 15
+    best = load(tmp_path / "m", quality="best").predict_many([SAMPLE, photo])
+    assert [p.name for p in best] == ["Upupa epops", name]

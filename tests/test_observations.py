@@ -44,6 +44,7 @@ def test_measurements_are_soft(bats):
     assert weighed([1e-6, 1, 1e-6], frequency_khz=105).name == MACROTIS
     far = weighed([0.1, 0.7, 0.2], frequency_khz=105_000)
     assert far.confidence == far.before.confidence and "fits no species" in far.warnings[0]
+    assert "photo alone says" in weighed([0, 0.95, 0.05], frequency_khz=105).warnings[0]
     assert "together" in weighed([0.1, 0.7, 0.2], forearm_mm=70, frequency_khz=105).warnings[0]
 
 
@@ -86,6 +87,12 @@ def test_a_sheet_that_could_mislead_is_refused(bats, photos, tmp_path, text, mes
     (tmp_path / "sheet.csv").write_text(text)
     with pytest.raises(DataError, match=message):
         load(bats).predict_many(photos, measurements=tmp_path / "sheet.csv")
+
+
+def test_measurements_that_cannot_be_one_animals(bats, photos, tmp_path):
+    (sheet := tmp_path / "s.csv").write_text("path,forearm_mm\nred/0.png,38\nred/1.png,52")
+    [p] = load(bats).predict_many(photos / "red", measurements=sheet, combine=True)
+    assert p.before is None and "runs from 38 to 52" in p.warnings[0]
 
 
 def test_combining_photos(model, photos):

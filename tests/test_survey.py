@@ -61,7 +61,7 @@ def test_a_messy_card(cli, model, card):
         (card / name).touch()
     code, out, err = cli("predict", card, "--model", model, "--format", "jsonl")
     assert code == 1 and "Skipped 5 files" in err and "3 hidden or system" in err
-    assert "23 files: 19 named, 0 unknown, 4 unreadable" in err and "7        red" in err
+    assert "23 files. Records: 19 named, 0 unknown, 4 unreadable" in err and "7        red" in err
     names = {record["path"]: record["name"] for record in records(out)}
     assert all(names[str(path)] == path.parent.name for path in card.glob("*/?.png"))
     assert names[str(odd)] == "red"

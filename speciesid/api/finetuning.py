@@ -152,6 +152,8 @@ def prepare(
         named = taxa_for(checked.classes, given, table)
         if (given or table) and (unnamed := [t.label for t in named if t == Taxon(t.label)]):
             say(f"The taxon table has no row for {some(unnamed)}; these keep their label.")
+        if base and not (given or table):
+            say("The new classes have only labels. --taxa would give them ranks and other names.")
         for note in facts.notes:
             say(f"Note: {note}")
         measurements = task.measurements if task else ()

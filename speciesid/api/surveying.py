@@ -145,7 +145,7 @@ def _settings(
         "--crop": setup.crop,
         "--species-list": None
         if answerer.listed is None
-        else answerer.listed.nonzero()[0].tolist(),
+        else [*answerer.listed.nonzero()[0].tolist(), answerer.beyond],
         "--combine": combine,
         "--coordinates": answerer.coordinates,
     }

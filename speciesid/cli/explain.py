@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated
@@ -34,7 +35,7 @@ def explain(
     from speciesid.store.atomic import atomic_file
 
     photos = options.photos_in(paths)
-    targets = _targets(photos, output, overwrite)
+    targets = _targets(photos, output, overwrite, re.sub(r"\W+", "-", name or "explained")[:60])
     identifier = options.open_identifier(task, model, device, crop=crop)
     if name is not None:
         identifier.find(name)
@@ -53,13 +54,13 @@ def explain(
             )
         line = f"{target}: what speaks for {result.taxon.name} ({share(result.probability)})."
         if (answer := result.prediction.name or "unknown") != result.taxon.name:
-            line += f" The answer is {answer}."
+            line += f" The answer is {answer}. {result.prediction.reason or ''}".rstrip()
         print(printable(line), flush=True)
     if unreadable:
         raise typer.Exit(1)
 
 
-def _targets(photos: list[Path], output: Path, overwrite: bool) -> list[Path]:
+def _targets(photos: list[Path], output: Path, overwrite: bool, tag: str) -> list[Path]:
     if output.suffix.lower() in _PICTURES and not output.is_dir():
         if len(photos) > 1:
             raise SpeciesIdError(f"{len(photos)} photos need a folder, and {output} names a file.")
@@ -71,7 +72,7 @@ def _targets(photos: list[Path], output: Path, overwrite: bool) -> list[Path]:
         for photo in photos:  # Two cards may hold photos of one name.
             counts[key := photo.stem.casefold()] += 1
             number = f"-{counts[key]}" if counts[key] > 1 else ""
-            targets.append(output / f"{photo.stem}-explained{number}.jpg")
+            targets.append(output / f"{photo.stem}-{tag}{number}.jpg")
     if taken := [target for target in targets if target.exists()]:
         sources = {(s.st_dev, s.st_ino) for s in (p.stat() for p in photos if p.exists())}
         for target in taken:

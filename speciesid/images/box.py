@@ -48,5 +48,6 @@ def checked_box(values: Sequence[float], where: str) -> Box:
     except (TypeError, ValueError):
         pass
     raise DataError(
-        f"{where} must be x, y, width and height as shares of the photo, from 0 to 1, not {values}."
+        f"{where} must be x, y, width and height as shares of the photo, "
+        f"and lie within it, unlike {values}."
     )

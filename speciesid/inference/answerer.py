@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import median
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from speciesid import __version__
-from speciesid.errors import ImageError
+from speciesid.errors import ImageError, some
 from speciesid.images.box import Box
 from speciesid.inference.evidence import Evidence, combine
 from speciesid.inference.measuring import Measuring
@@ -33,6 +32,8 @@ class Answerer:
     measuring: Measuring
     thresholds: Thresholds
     listed: NDArray[np.bool_] | None
+    beyond: float
+    """The share of the species list that the model lacks."""
     notes: tuple[str, ...]
     top_k: int
     coordinates: bool
@@ -64,16 +65,18 @@ class Answerer:
         paths = tuple(path_of(seen.photo) for seen, _ in photos)
         evidence = [each for _, each in photos]
         taken = [seen.measurements for seen, _ in photos if seen.measurements]
-        measurements = {
-            name: median(values[name] for values in taken if name in values)
-            for name in dict.fromkeys(name for values in taken for name in values)
-        }
+        measurements, doubts = self.measuring.agreed(taken)
         capture = min((each.capture for each in evidence), key=lambda each: each.time or "later")
         combined = replace(combine(evidence, self.thresholds.familiarity), capture=capture)
         result = self._predict(Observation(photos[0][0].photo, None, measurements), combined, None)
         answers = [self.ranks.decide(e.scores, e.familiarity, self.thresholds) for e in evidence]
         names = sorted({answer.name for answer in answers if answer.name and not answer.reason})
-        warnings = result.warnings
+        warnings = (*result.warnings, *doubts)
+        if any(familiar := [e.familiarity >= self.thresholds.familiarity for e in evidence]):
+            strange = [
+                path or "a photo" for path, ok in zip(paths, familiar, strict=True) if not ok
+            ]
+            warnings += (f"Left out as unfamiliar: {some(strange)}.",) if strange else ()
         if len(names) > 1:
             warnings += (f"The photos disagree ({', '.join(names)}). Are they of one animal?",)
         return replace(result, photos=paths, warnings=warnings)
@@ -87,6 +90,8 @@ class Answerer:
             scores = (evidence.scores * weights).astype(np.float32)
             before = answer
             answer = self._answer(replace(evidence, scores=scores / scores.sum()), self.listed)
+            if values and before.name and not before.reason and before.name != answer.name:
+                warnings += self.measuring.conflict(weights, evidence.scores, before.name)
         time, latitude, longitude, fingerprint = evidence.capture
         return self._record(
             seen,
@@ -113,7 +118,9 @@ class Answerer:
     def _answer(self, evidence: Evidence, listed: NDArray[np.bool_] | None) -> Answer:
         scores, count = evidence.scores, self.top_k
         if listed is not None:
-            total = np.where(listed, scores, scores * _OFF_LIST_WEIGHT).sum()
+            # A likeness to other classes may be the sign of a listed species that the model lacks.
+            weight = _OFF_LIST_WEIGHT + (1 - _OFF_LIST_WEIGHT) * self.beyond
+            total = np.where(listed, scores, scores * weight).sum()
             scores = np.where(listed, (scores / total).clip(1e-30), 0)
             count = min(count, int(listed.sum()))
         answer = self.ranks.decide(scores, evidence.familiarity, self.thresholds)
@@ -121,7 +128,7 @@ class Answerer:
         if off_list and evidence.familiarity >= self.thresholds.familiarity:
             taxon, confidence = self.ranks.likeliest(evidence.scores)
             # Another class of the same species may be on the list.
-            if answer.name != taxon.name and (confidence >= _CLEAR or not answer.name):
+            if answer.name != taxon.name and confidence >= (_CLEAR if answer.name else 0.5):
                 reason = f"Most like {taxon.name} ({share(confidence)}), which is not on the list."
                 answer = Answer(status="unknown", reason=reason)
         return replace(answer, candidates=self.ranks.candidates(scores, count))

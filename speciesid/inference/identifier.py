@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -31,6 +32,7 @@ from speciesid.observations.observation import (
     with_sheet,
 )
 from speciesid.progress import say
+from speciesid.spreadsheet import EMPTY
 from speciesid.store.classifier import Floats
 from speciesid.store.config import Thresholds
 from speciesid.store.folder import Model
@@ -89,9 +91,9 @@ class Identifier:
         own = (self.examiner.setup.best and config.best_thresholds) or config.thresholds
         if threshold is None:
             return own
-        if not 0 <= threshold <= 1:
-            raise SpeciesIdError(f"The threshold is a probability from 0 to 1, not {threshold}.")
-        return replace(own, confidence=threshold) if threshold else Thresholds()
+        if not isinstance(threshold, Real) or not 0 <= threshold <= 1:
+            raise SpeciesIdError(f"The threshold is a probability from 0 to 1, not {threshold!r}.")
+        return replace(own, confidence=float(threshold)) if threshold else Thresholds()
 
     def find(self, name: str) -> list[int]:
         """The positions in `taxa` of the classes that have this name."""
@@ -107,7 +109,7 @@ class Identifier:
         if isinstance(species, str | os.PathLike):
             entries = read_checklist(Path(species).expanduser())
         else:
-            entries = [[name] for name in species]
+            entries = [[name] for name in map(str, species) if name not in {"None", *EMPTY}]
         table = read_taxa(self._task.taxa) if self._task and self._task.taxa else []
         named = taxa_for([taxon.label for taxon in self.taxa], self.taxa, table)
         result = match_checklist(entries, named)
@@ -207,9 +209,11 @@ class Identifier:
     ) -> Answerer:
         if top_k < 1:
             raise SpeciesIdError(f"top_k must be at least 1, not {top_k}.")
-        listed = None
+        listed, beyond = None, 0.0
         if species_list is not None:
-            labels = self.checklist(species_list).labels
+            checklist = self.checklist(species_list)
+            labels, lacking = checklist.labels, len(checklist.unmatched)
+            beyond = lacking / (lacking + len(labels))
             listed = np.array([taxon.label in labels for taxon in self.taxa])
             if listed.sum() < len(labels):
                 raise DataError(f"This checklist ({some(sorted(labels))}) is another model's.")
@@ -218,6 +222,7 @@ class Identifier:
             measuring=self._measuring,
             thresholds=self.thresholds(threshold),
             listed=listed,
+            beyond=beyond,
             notes=self._model.config.notes,
             top_k=top_k,
             coordinates=coordinates,

@@ -1,6 +1,7 @@
 """Measurements as soft evidence: they weigh the classes, and rule none out."""
 
 from collections.abc import Mapping, Sequence
+from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 from speciesid.errors import DataError, did_you_mean
 from speciesid.extend.contracts import Measurement
 from speciesid.observations.sheet import number
+from speciesid.spreadsheet import EMPTY
+from speciesid.store.classifier import Floats
 from speciesid.taxa.names import NameIndex
 from speciesid.taxa.taxon import Taxon
 
@@ -33,7 +36,29 @@ class Measuring:
                 known = ", ".join(self._ranges) or "none"
                 hint = did_you_mean(name, self._ranges)
                 raise DataError(f"This model has no measurement {name!r}.{hint} It has: {known}.")
-        return {name: number(value, name) for name, value in values.items()}
+        given = {
+            name: value for name, value in values.items() if str(value) not in {"None", *EMPTY}
+        }
+        return {name: number(value, name) for name, value in given.items()}
+
+    def agreed(self, rows: Sequence[Mapping[str, float]]) -> tuple[dict[str, float], list[str]]:
+        """One individual's median values, without those that differ too much to be its own."""
+        values, warnings = {}, []
+        for name, tolerance in self._tolerances.items():
+            taken = [row[name] for row in rows if name in row]
+            if taken and max(taken) - min(taken) > 2 * tolerance:
+                warnings.append(
+                    f"{name} runs from {min(taken):g} to {max(taken):g}, and was not used."
+                )
+            elif taken:
+                values[name] = median(taken)
+        return values, warnings
+
+    @staticmethod
+    def conflict(weights: NDArray[np.float64], scores: Floats, name: str) -> list[str]:
+        if weights[scores.argmax()] < weights.max():
+            return [f"The photo alone says {name}, which the measurements do not fit."]
+        return []
 
     def weigh(self, values: Mapping[str, float]) -> tuple[NDArray[np.float64], list[str]]:
         """A weight for each class, and what the observer should check."""

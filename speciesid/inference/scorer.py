@@ -93,7 +93,8 @@ class Scorer:
             seen = self._looks["glance"].at([each.pixels for each in batch], alone)
             for each, (logits, familiarity, _) in zip(batch, seen, strict=True):
                 each.logits, each.weights, each.familiarity = [logits], [1], familiarity
-            unsure = self._unsure(batch, max(margin, self._config.glance.threshold))
+            glance = self._config.glance
+            unsure = self._unsure(batch, max(margin, glance.threshold), glance.classes)
             for each in unsure:
                 each.logits, each.weights, each.familiarity = [], [], -1
         sure = max(margin, _SURE_AT_BEST if self._best else _SURE)
@@ -110,9 +111,15 @@ class Scorer:
             for each in batch
         ]
 
-    def _unsure(self, batch: list[Sighting], sure: float) -> list[Sighting]:
+    def _unsure(
+        self, batch: list[Sighting], sure: float, classes: int | None = None
+    ) -> list[Sighting]:
         least = self._config.thresholds.familiarity
-        return [each for each in batch if each.scores().max() < sure or each.familiarity < least]
+        return [
+            each
+            for each in batch
+            if each.scores()[:classes].max() < sure or each.familiarity < least
+        ]
 
     def _look_in_full(self, batch: list[Sighting], alone: bool) -> None:
         if not batch:

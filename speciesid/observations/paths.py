@@ -48,11 +48,14 @@ def match_paths(
         if target and len(claims.get(target, ())) > 1:
             raise DataError(f"{source} has more than one entry for {target}. Keep one.")
     matches = [claims[target][0] if target in claims else None for target in real]
+    used = set(matches)
     missing = [photo for photo, match in zip(photos, matches, strict=True) if match is None]
     if len(missing) == len(photos):
         raise DataError(f"{source} is about none of these photos. It names {some(entries, 3)}.")
     if missing:
         say(f"Photos that {source} has no entry for ({len(missing)}): {some(missing, 3)}.")
+    if unused := [entry for position, entry in moved.items() if position not in used]:
+        say(f"Entries of {source} that match no photo ({len(unused)}): {some(unused, 3)}.")
     return matches
 
 

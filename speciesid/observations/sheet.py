@@ -38,7 +38,7 @@ def read_sheet(path: Path, names: list[str], photos: Sequence[str | None]) -> li
     if filled <= {"path"}:
         raise DataError(f"{path} needs values under {' or '.join([*names, 'individual'])}.")
     if absent := [name for name in names if name not in filled]:
-        say(f"{path} has no values under {' or '.join(absent)}.")
+        say(f"{path} has no values under {' or '.join(absent)}. Other headings are ignored.")
     listed = list(rows.values())
     return [None if i is None else listed[i] for i in match_paths(path, list(rows), photos)]
 

@@ -28,7 +28,8 @@ def score_cells(scores: Scores) -> list[str]:
 
 
 def _coverage_table(result: Evaluation) -> str:
-    header = ["Threshold", "Named", "Right", "As species", "Right", "Unlisted named", "As species"]
+    header = ["Threshold", "Named", "Names right", "Named to species", "Species right"]
+    header += ["Unlisted named", "Unlisted to species"]
     rows = []
     for row in result.coverage:
         threshold, *shares = vars(row).values()

@@ -37,6 +37,6 @@ class Summary:
         ]
         table = format_table(["Records", "Name", "Common name"], rows) if rows else ""
         return (
-            f"{table}{self.files:,} files: {self.counts.total():,} named, "
+            f"{table}{self.files:,} files. Records: {self.counts.total():,} named, "
             f"{self.unknown:,} unknown, {len(self.unreadable):,} unreadable."
         )

@@ -77,6 +77,8 @@ class Glance:
     size: Size
     threshold: Probability
     calibration: Calibration
+    classes: Count | None = None
+    """If set, it answers only for this many classes: the threshold was not tried on later ones."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,7 @@ _HEADING = re.compile(
     r"(primary)?(scientific|sci|latin|common|com|english|vernacular|species|taxon)names?"
     r"(avilist|ioc)?|species|taxon|binomial|label|scientific|latin|english|common"
 )
-_MARKUP = re.compile(r"<[^<>]{1,80}>|\*|^\W*(\[[ xX]?\])?[\W\d]*")
+_MARKUP = re.compile(r"<[^<>]{1,80}>|\*|^\W*(\[[ xX]?\])?[\W\d]*(?:[xX] )?| [xX]\d*$")
 _SEPARATOR = re.compile(r"[()\[\]:=]|\s[-\u2013\u2014]\s|\s\d+\b|\sspp?\b\.?")
 _BINOMIAL = re.compile(r"\b([A-Z][a-z]+)[ _]([a-z]{3,})\b")
 _HYBRID_OR_PAIR = re.compile(r"\s[x\u00d7]\s|/")
@@ -68,6 +68,9 @@ def match_checklist(entries: Iterable[Sequence[str]], taxa: Sequence[Taxon]) -> 
     unmatched = []
     for row in rows:
         classes = {position for name in row for position in matches[name]}
+        classes = classes or classes_of(
+            " ".join(reversed(row))
+        )  # As in an index: "Roller, Indian".
         if not classes and not _HYBRID_OR_PAIR.search(text := " ".join(row)):
             # A species that the model lacks may lie within a class that is a whole genus.
             classes = _first(genera, (match[1] for match in _BINOMIAL.finditer(text)))
