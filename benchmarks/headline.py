@@ -34,7 +34,9 @@ def top1(answers):
 def main(data, scratch):
     os.environ["SPECIESID_CACHE"] = str(scratch / "cache")
     model = read_model(registry().tasks.get("birds").model)
-    head = {k: torch.tensor(v).float() for k, v in model.classifier.tensors("classifier").items()}
+    own = model.classifier
+    parts = {"weight": own.weight, "bias": own.bias, "axes": own.spread.axes}
+    head = {f"classifier.{k}": torch.tensor(v) for k, v in (parts | vars(own.whitening)).items()}
     weights = scratch / "stock.safetensors"
     save_file(build_network(Blueprint.of(model)).backbone.state_dict() | head, weights)
     stock = (PYTHON, Path(__file__).with_name("stock_timm.py"), weights)

@@ -22,6 +22,7 @@ PIPELINE_VERSION = 1
 # Usual photos (up to 3:2) fill the square. Stretching longer ones further costs more accuracy
 # than padding the rest does.
 _MOST_STRETCH = 1.5
+_MOST_KEPT = 2_500_000
 # The ImageNet mean, which most backbones normalise to zero.
 _PADDING = (124, 116, 104)
 _UPRIGHT = {
@@ -40,6 +41,8 @@ class Decoded(NamedTuple):
     aspect: float
     """The upright photo's width over its height."""
     capture: Capture
+    reduced: Image.Image | None
+    """The whole photo as it was decoded, if that is small enough to keep for cropping."""
 
 
 def load_pixels(source: ImageInput, size: int, box: Box = WHOLE) -> Pixels:
@@ -55,9 +58,12 @@ def decode(source: ImageInput, size: int, box: Box = WHOLE, grow: float | None =
         corners = (box.squared(aspect, grow) if grow else box).corners(image.size)
         shape = fitted((corners[2] - corners[0], corners[3] - corners[1]), size)
         part = to_srgb(image.resize(shape, Image.Resampling.BICUBIC, corners), profile)
+        reduced = image.copy() if image.width * image.height <= _MOST_KEPT else None
+    if reduced:
+        reduced.info = {"icc_profile": profile}
     square = Image.new("RGB", (size, size), _PADDING)
     square.paste(part, ((size - part.width) // 2, (size - part.height) // 2))
-    return Decoded(np.array(square), aspect, capture)
+    return Decoded(np.array(square), aspect, capture, reduced)
 
 
 def load_thumbnail(source: ImageInput, side: int, box: Box) -> Image.Image:

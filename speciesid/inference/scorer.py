@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from speciesid.errors import ImageError, ModelError
 from speciesid.images.box import WHOLE, Box
@@ -37,6 +38,7 @@ class Sighting:
     view: Box
     pixels: Pixels
     capture: Capture
+    reduced: Image.Image | None
     may_zoom: bool
     views: list[tuple[Pixels, float]] = field(default_factory=list)
     """What was looked at, with its weight."""
@@ -141,8 +143,12 @@ class Scorer:
     def _zoom(self, each: Sighting) -> bool:
         if not each.closer:
             return False
+        # Decoding a large JPEG again takes longer than every look together.
+        source = each.photo
+        if each.reduced and each.closer.side(each.aspect) * each.reduced.height >= self._size:
+            source = each.reduced
         try:
-            each.pixels, each.view = load_pixels(each.photo, self._size, each.closer), each.closer
+            each.pixels, each.view = load_pixels(source, self._size, each.closer), each.closer
         except ImageError as error:
             each.error = error
         return not each.error
@@ -161,6 +167,8 @@ class Scorer:
 
 def sight(photo: ImageInput, box: Box | None, size: int) -> Sighting:
     """Decode the whole photo, or the square around a box that is known."""
-    pixels, aspect, capture = decode(photo, size, box or WHOLE, _AROUND_A_BOX if box else None)
+    pixels, aspect, capture, reduced = decode(
+        photo, size, box or WHOLE, _AROUND_A_BOX if box else None
+    )
     view = box.squared(aspect, _AROUND_A_BOX) if box else WHOLE
-    return Sighting(photo, aspect, view, pixels, capture, may_zoom=box is None)
+    return Sighting(photo, aspect, view, pixels, capture, reduced, may_zoom=box is None)
