@@ -1,8 +1,11 @@
 """The birds task beside a stock timm script with the same backbone, weights, head and files.
 
-python benchmarks/headline.py DATA
+python benchmarks/headline.py DATA [--short]
+
+--short stops after the single photos.
 """
 
+import compileall
 import json
 import os
 import sys
@@ -32,6 +35,8 @@ def top1(answers):
 
 
 def main(data, scratch):
+    # Installing compiles the peer's libraries to bytecode, but not an editable checkout.
+    compileall.compile_dir(Path(speciesid.__file__).parent, quiet=1)
     os.environ["SPECIESID_CACHE"] = str(scratch / "cache")
     model = read_model(registry().tasks.get("birds").model)
     own = model.classifier
@@ -53,6 +58,9 @@ def main(data, scratch):
     )
     for title, photo in ("One bird photo", crop), ("One 16 MP photo that takes every look", large):
         compare(title, run(*ours, photo, repeats=5)[0], run(*stock, photo, repeats=3)[0])
+
+    if "--short" in sys.argv:
+        return
 
     field = data / "field/listed"
     compare("264 field photos", run(*ours, field)[0], run(*stock, field)[0])
