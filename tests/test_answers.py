@@ -10,6 +10,7 @@ from speciesid.inference.evidence import Evidence
 from speciesid.inference.ranks import Ranks
 from speciesid.store.config import Thresholds
 from speciesid.training.coverage import CoverageTally
+from speciesid.training.thresholds import Trial, fit_thresholds
 from support import COLOURS, patch, records, write_class, write_classes
 
 
@@ -114,3 +115,10 @@ def test_the_best_quality_adds_backbones(photos, tmp_path):
     standard, best = (load(tmp_path, device="torch-cpu", quality=q) for q in ("standard", "best"))
     assert standard.predict(torn).candidates != best.predict(torn).candidates
     assert evaluate(best, photos).accuracy == 1
+
+
+def test_far_off_strangers_do_not_lower_the_familiarity_needed():
+    truth = np.arange(60) % 6
+    known = Trial(np.eye(6)[truth], np.linspace(0.6, 0.9, 60), truth)
+    strangers = Trial(np.eye(6)[truth - 1], np.full(60, 0.1), truth)
+    assert 0.5 < fit_thresholds(TAXA, known, strangers).familiarity < 0.6

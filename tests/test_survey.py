@@ -191,3 +191,10 @@ def test_a_photo_that_vanishes_during_the_run(model, card, monkeypatch):
     summary = survey(model, card, card / "out.csv")
     assert list(summary.unreadable) == [str(card / "green/2.png")]
     assert summary.counts == {"red": 6, "green": 5, "blue": 6}
+
+
+@posix
+def test_writing_to_a_stream_needs_no_journal(model, card, capfd):
+    survey(model, card / "red", "/dev/stdout", format="jsonl")
+    assert len(records(capfd.readouterr().out)) == 6
+    assert not os.path.lexists("/dev/stdout.journal")

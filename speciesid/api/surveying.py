@@ -49,7 +49,7 @@ def survey(
     if not (files := find_photos(given)):
         raise SpeciesIdError(f"There are no photos in {some(given)}.")
     # A device or a pipe can be neither resumed nor harmed.
-    lasting = target if target and (target.is_file() or not target.exists()) else None
+    lasting = target if target and not _is_stream(target) else None
     if lasting:
         files = _each_once(files)
         _check_replaceable(lasting, files, [boxes, species_list, measurements], overwrite)
@@ -103,6 +103,11 @@ def survey(
                 out = stack.enter_context(file)
         WRITERS[format](summary.counting(chain.from_iterable(answers)), out, layout)
     return summary
+
+
+def _is_stream(path: Path) -> bool:
+    # /dev/stdout passes for a file when the shell has redirected it to one.
+    return str(path).startswith(("/dev/std", "/dev/fd/")) or (path.exists() and not path.is_file())
 
 
 def _each_once(files: list[str]) -> list[str]:

@@ -24,8 +24,7 @@ ENOUGH_PHOTOS = 20
 _UNFAMILIAR, _MOST_WITHHELD = 0.03, 0.1
 _LEAST = Thresholds(confidence=0.5, genus=0.9, family=0.8)
 _GENUS_PRECISION = 0.9
-# However far off other species are, a photo this many times as far out as a known one is foreign.
-_FARTHEST = 4
+_LEAST_MARGIN = 0.03
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,8 @@ def fit_thresholds(taxa: Sequence[Taxon], known: Trial, strangers: Trial) -> Thr
         # Whatever is less familiar than the model's classes are to one another is foreign to it.
         foreign = float(np.median(strangers.familiarity))
         if len(known.truth):
-            foreign = min(_familiarity(known, strangers), (foreign + known.familiarity.min()) / 2)
+            halfway = (foreign + known.familiarity.min()) / 2
+            foreign = min(_familiarity(known, strangers), halfway)
         return replace(_LEAST, familiarity=_rounded(foreign))
     # Look-alikes may be impossible to tell from a left-out species. Most still deserve a name.
     most = float(np.quantile(known.scores.max(axis=1)[known.right], _MOST_WITHHELD))
@@ -115,10 +115,15 @@ def _fit(
 
 
 def _familiarity(known: Trial, strangers: Trial) -> float:
-    """Below nearly all right answers, and halfway to the strangers if there is a gap."""
-    lowest = np.quantile(known.familiarity[known.right | ~known.right.any()], _UNFAMILIAR)
+    """Below nearly all right answers, and a little further if the strangers leave room.
+
+    Only a little: fine-tuning pushes its own classes further apart than it pushes other animals.
+    """
+    right = known.familiarity[known.right | ~known.right.any()]
+    lowest, middle = np.quantile(right, [_UNFAMILIAR, 0.5])
     halfway = (lowest + np.quantile(strangers.familiarity, 0.9)) / 2
-    return _rounded(float(np.clip(halfway, 1 - _FARTHEST * (1 - lowest), lowest)))
+    margin = max((middle - lowest) / 2, _LEAST_MARGIN)
+    return _rounded(float(np.clip(halfway, lowest - margin, lowest)))
 
 
 def _rounded(familiarity: float) -> float:

@@ -20,7 +20,7 @@ from speciesid.networks.network import build_network, save_network
 from speciesid.progress import say, track
 from speciesid.store.cache import cache_key
 from speciesid.store.classifier import Classifier
-from speciesid.store.config import Calibration, ModelConfig
+from speciesid.store.config import Calibration, ModelConfig, Thresholds
 from speciesid.store.folder import Model
 from speciesid.training.checkpoint import Checkpoint
 from speciesid.training.features import vanished
@@ -82,7 +82,7 @@ class Tuning:
         run = Run(self._trainee, examples, self._recipe, hardware, self._checkpoint)
         run.train(progress, self._saved)
 
-        head, strangers, subject_size = self._judge()
+        head, thresholds, subject_size = self._judge()
         blueprint = save_network(self._trainee.network, self._architecture, self._job.scratch)
         training: dict[str, Any] = {
             "engine": hardware.name,
@@ -95,7 +95,7 @@ class Tuning:
             weights_sha256=blueprint.own_sha256 or "",
             architecture=self._architecture,
             calibration=head.calibration,
-            thresholds=fit_thresholds(self._job.taxa, head.held_out, strangers),
+            thresholds=thresholds,
             subject_size=subject_size,
             training=training,
             taxa=self._job.taxa,
@@ -103,8 +103,8 @@ class Tuning:
         model = Model(config, {"classifier": head.classifier}, blueprint.own_weights)
         return Trained(model, examples.valid, head.held_out.scores)
 
-    def _judge(self) -> tuple[FittedHead, Trial, float | None]:
-        """The head, what it makes of species left out of it, and the size of the subject."""
+    def _judge(self) -> tuple[FittedHead, Thresholds, float | None]:
+        """The head, its thresholds, and the size of the subject."""
         examples, sample = self._examples, self._sample()
         features, maps = self._see(np.concatenate([sample, examples.valid]))
         features, valid = np.vsplit(features, [len(sample)])
@@ -127,7 +127,12 @@ class Tuning:
                 weight[kept], 0 * bias[kept], replace(spread, centres=spread.centres[kept])
             )
 
-        return head, leave_species_out(features, labels, head, without), typical_subject_size(maps)
+        strangers = leave_species_out(features, labels, head, without)
+        if not len(truth):  # A few training photos at least show how near the model's own lie.
+            few = slice(None, None, 1 + len(labels) // (ENOUGH_PHOTOS - 1))
+            scores = softmax(classifier.logits(features[few]))
+            known = Trial(scores, classifier.familiarity(features[few]), labels[few])
+        return head, fit_thresholds(self._job.taxa, known, strangers), typical_subject_size(maps)
 
     def _sample(self) -> Labels:
         """Enough training photos to show where each class lies."""
