@@ -1,6 +1,5 @@
 """The one route from a photo to the pixels a network sees, in prediction and in training."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
 from speciesid.images.box import WHOLE, Box
-from speciesid.images.capture import Capture, fingerprint, read_capture
+from speciesid.images.capture import Capture, read_capture
 from speciesid.images.colour import flatten, to_srgb
 from speciesid.images.formats import ImageInput, opened
 
@@ -88,8 +87,6 @@ def _reduced(
             return
         image.draft(None, fitted(image.size, round(side / max(1e-3, min(box.width, box.height)))))
         capture = read_capture(image)  # Before a TIFF is loaded, which may close it.
-        if isinstance(source, str | os.PathLike):
-            capture = capture._replace(fingerprint=fingerprint(source))
         yield *_upright(image), capture
 
 

@@ -9,14 +9,15 @@ from PIL import Image
 
 from speciesid.errors import ImageError, ModelError
 from speciesid.images.box import WHOLE, Box
-from speciesid.images.capture import Capture
+from speciesid.images.capture import Capture, fingerprint
 from speciesid.images.decode import Pixels, decode, load_pixels
-from speciesid.images.formats import ImageInput
+from speciesid.images.formats import ImageInput, reason
 from speciesid.inference.embedder import Embedder
 from speciesid.inference.evidence import Evidence, softmax
 from speciesid.inference.pipeline import map_ahead
 from speciesid.inference.subject import subject_in_photo
 from speciesid.networks.blueprint import Blueprint, readers_of
+from speciesid.observations.observation import path_of
 from speciesid.store.classifier import Classifier, Floats
 from speciesid.store.config import Calibration
 from speciesid.store.folder import Model
@@ -170,5 +171,10 @@ def sight(photo: ImageInput, box: Box | None, size: int) -> Sighting:
     pixels, aspect, capture, reduced = decode(
         photo, size, box or WHOLE, _AROUND_A_BOX if box else None
     )
+    if path := path_of(photo):
+        try:
+            capture = capture._replace(fingerprint=fingerprint(path))
+        except OSError as error:
+            raise ImageError(reason(error)) from error
     view = box.squared(aspect, _AROUND_A_BOX) if box else WHOLE
     return Sighting(photo, aspect, view, pixels, capture, reduced, may_zoom=box is None)
