@@ -1,26 +1,43 @@
 """Files that earlier releases wrote. They are kept as they were made, and never regenerated."""
 
 import json
+import os
 import shutil
 
 import numpy as np
 import pytest
 
-from speciesid import ModelError, finetune, load
-from support import COLOURS, ROOT, patch
+from speciesid import ModelError, finetune, load, survey
+from speciesid.surveys import resume
+from support import COLOURS, ROOT, patch, records
 
-V1 = ROOT / "tests/stored/v1"
+V1, V2 = ROOT / "tests/stored/v1", ROOT / "tests/stored/v2"
 
 
 @pytest.mark.parametrize("name", ["frozen", "tuned"])
-def test_a_format_1_model_answers_as_it_did(name):
-    model = load(V1 / name, device="torch-cpu")
+@pytest.mark.parametrize("stored", [V1, V2], ids=["format 1", "format 2"])
+def test_a_model_answers_as_it_did(stored, name):
+    model = load(stored / name, device="torch-cpu")
     photos = [patch(c, 99) for c in [*COLOURS.values(), (120, 120, 40), (128, 128, 128)]]
-    expected = json.loads((V1 / "probabilities.json").read_bytes())[name]
+    expected = json.loads((stored / "probabilities.json").read_bytes())[name]
     assert np.allclose([scores for _, scores in model.probabilities(photos)], expected, atol=1e-3)
-    assert all(p.status == "identified" for p in model.predict_many(photos))
+    assert stored == V2 or all(p.status == "identified" for p in model.predict_many(photos))
     assert model.predict(photos[3], threshold=1).status == "unknown"
     assert model.explain(photos[0]).taxon.label == "red"
+
+
+def test_a_format_1_journal_is_taken_up(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(shutil.copytree(V1 / "photos", tmp_path / "photos"))
+    for photo in tmp_path.rglob("*.png"):
+        os.utime(photo, ns=(10**18, 10**18))
+    for name in ("results.jsonl", "results.jsonl.journal"):
+        shutil.copy(V2 / name, tmp_path)
+    # The journal knows photos by their absolute paths, and was written as if they lay in /photos.
+    monkeypatch.setattr(resume, "abspath", "/photos/{}".format)
+    survey(V2 / "frozen", ["red", "blue"], tmp_path / "results.jsonl")
+    assert "6 already done" in capsys.readouterr().err
+    rows = records((tmp_path / "results.jsonl").read_text())
+    assert rows[:6] == records((V2 / "results.jsonl").read_text()) and len(rows) == 12
 
 
 def test_a_format_1_model_says_why_it_cannot_be_extended(photos, tmp_path):

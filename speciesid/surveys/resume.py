@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
+from os.path import abspath
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +75,7 @@ def _paths(case: Case) -> list[str]:
 
 
 def _key(case: Case) -> bytes:
-    return _digest([(path, os.path.abspath(path)) for path in _paths(case)])  # noqa: PTH100
+    return _digest([(path, abspath(path)) for path in _paths(case)])  # noqa: PTH100
 
 
 def _stamp(case: Case) -> bytes | None:
