@@ -13,7 +13,8 @@ from PIL import Image
 
 from speciesid.errors import ImageError
 from speciesid.images.box import Box
-from speciesid.images.decode import decode, load_pixels
+from speciesid.images.decode import load_pixels
+from speciesid.inference.scorer import sight
 from support import SAMPLE, python, tagged
 
 PHOTO = Image.open(SAMPLE).convert("RGB").resize((320, 240))
@@ -64,7 +65,7 @@ def close_to(pixels, image):
 def test_each_format_is_upright_and_dated(format):
     exif = tagged(place=(-12.5, 130.75))
     exif[0x0112] = 6
-    result = decode(encoded(format, exif=exif.tobytes()), 64)
+    result = sight(encoded(format, exif=exif.tobytes()), None, 64)
     assert close_to(result.pixels, PHOTO.rotate(-90, expand=True))
     assert result.capture[:3] == (TAKEN, -12.5, 130.75)
 
@@ -72,7 +73,7 @@ def test_each_format_is_upright_and_dated(format):
 @pytest.mark.parametrize(("orientation", "angle"), [(1, 0), (3, 180), (6, -90), (8, 90)])
 def test_raw_by_its_preview(tmp_path, orientation, angle):
     (path := tmp_path / "a.DNG").write_bytes(dng(PHOTO, orientation))
-    result = decode(path, 64)
+    result = sight(path, None, 64)
     assert close_to(result.pixels, PHOTO.rotate(angle, expand=True))
     assert result.capture.time == TAKEN
     for size in (300, 3000):
@@ -83,7 +84,7 @@ def test_raw_by_its_preview(tmp_path, orientation, angle):
 
 def test_the_time_of_a_raw_file_that_is_not_a_tiff(tmp_path):
     (path := tmp_path / "a.dng").write_bytes(dng(PHOTO, 1).replace(b"II*\0", b"IIRO", 1))
-    assert decode(path, 64).capture.time == TAKEN[:19]
+    assert sight(path, None, 64).capture.time == TAKEN[:19]
 
 
 @pytest.mark.parametrize(("name", "module"), [("a.heic", "pillow_heif"), ("a.nef", "rawpy")])
@@ -117,7 +118,7 @@ def test_a_jpeg_whose_end_was_never_written(padding):
 def test_a_date_is_never_invented(text):
     exif = tagged(text, place=(0, 0))
     exif[0x0132] = "2026:01:01 00:00:00"
-    assert decode(encoded("JPEG", exif=exif), 64).capture[:3] == (None, None, None)
+    assert sight(encoded("JPEG", exif=exif), None, 64).capture[:3] == (None, None, None)
 
 
 def test_200_megapixels():

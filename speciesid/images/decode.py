@@ -1,7 +1,7 @@
 """The one route from a photo to the pixels a network sees, in prediction and in training."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -36,38 +36,48 @@ _UPRIGHT = {
 
 
 class Decoded(NamedTuple):
-    pixels: Pixels
-    aspect: float
-    """The upright photo's width over its height."""
+    image: Image.Image
+    """The whole photo, upright. A JPEG may have been decoded at a fraction of its size."""
+    profile: bytes | None
+    """The colour profile, which is still to be applied: that is cheaper once small."""
     capture: Capture
-    reduced: Image.Image | None
-    """The whole photo as it was decoded, if that is small enough to keep for cropping."""
+    is_full_size: bool
+
+    @property
+    def aspect(self) -> float:
+        return self.image.width / self.image.height
+
+    def pixels(self, size: int, box: Box) -> Pixels:
+        """The part `box`, in sRGB, fitted into `size` x `size` x 3."""
+        corners = box.corners(self.image.size)
+        shape = fitted((corners[2] - corners[0], corners[3] - corners[1]), size)
+        part = to_srgb(self.image.resize(shape, Image.Resampling.BICUBIC, corners), self.profile)
+        if shape == (size, size):
+            return np.array(part)
+        square = Image.new("RGB", (size, size), _PADDING)
+        square.paste(part, ((size - part.width) // 2, (size - part.height) // 2))
+        return np.array(square)
+
+    def kept(self) -> "Decoded | None":
+        """A copy that outlasts the file, if it is small enough to keep for cropping."""
+        small = self.image.width * self.image.height <= _MOST_KEPT
+        return self._replace(image=self.image.copy()) if small else None
 
 
 def load_pixels(source: ImageInput, size: int, box: Box = WHOLE) -> Pixels:
-    """The part `box` of the photo, upright and in sRGB, fitted into `size` x `size` x 3."""
-    return decode(source, size, box).pixels
+    with decoded(source, size, box) as photo:
+        return photo.pixels(size, box)
 
 
-def decode(source: ImageInput, size: int, box: Box = WHOLE, grow: float | None = None) -> Decoded:
-    """`load_pixels`, with more facts. `grow` first makes the box a square that much larger."""
+def decoded(source: ImageInput, size: int, box: Box) -> AbstractContextManager[Decoded]:
+    """The photo, with enough detail to see its part `box` at `size`."""
     # Twice the size needed keeps the result close to that of a full decode.
-    with _reduced(source, 2 * size, box) as (image, profile, capture):
-        aspect = image.width / image.height
-        corners = (box.squared(aspect, grow) if grow else box).corners(image.size)
-        shape = fitted((corners[2] - corners[0], corners[3] - corners[1]), size)
-        part = to_srgb(image.resize(shape, Image.Resampling.BICUBIC, corners), profile)
-        reduced = image.copy() if image.width * image.height <= _MOST_KEPT else None
-    if reduced:
-        reduced.info = {"icc_profile": profile}
-    square = Image.new("RGB", (size, size), _PADDING)
-    square.paste(part, ((size - part.width) // 2, (size - part.height) // 2))
-    return Decoded(np.array(square), aspect, capture, reduced)
+    return _reduced(source, 2 * size, box)
 
 
 def load_thumbnail(source: ImageInput, side: int, box: Box) -> Image.Image:
     """The part `box`, in its own shape and with no metadata."""
-    with _reduced(source, side * 2 // 3, box) as (image, profile, _):
+    with _reduced(source, side * 2 // 3, box) as (image, profile, *_):
         left, top, right, bottom = corners = box.corners(image.size)
         scale = min(1, side / max(right - left, bottom - top))
         shape = max(1, round(scale * (right - left))), max(1, round(scale * (bottom - top)))
@@ -77,17 +87,17 @@ def load_thumbnail(source: ImageInput, side: int, box: Box) -> Image.Image:
 
 
 @contextmanager
-def _reduced(
-    source: ImageInput, side: int, box: Box
-) -> Iterator[tuple[Image.Image, bytes | None, Capture]]:
+def _reduced(source: ImageInput, side: int, box: Box) -> Iterator[Decoded]:
     """JPEG can decode at 1/2, 1/4 or 1/8 scale. This leaves `box` at least `side` pixels."""
     with opened(source) as image:
         if isinstance(source, Image.Image):
-            yield *_upright(image), Capture()
+            yield Decoded(*_upright(image), Capture(), True)
             return
-        image.draft(None, fitted(image.size, round(side / max(1e-3, min(box.width, box.height)))))
+        full = image.size
+        image.draft(None, fitted(full, round(side / max(1e-3, min(box.width, box.height)))))
+        is_full_size = image.size == full
         capture = read_capture(image)  # Before a TIFF is loaded, which may close it.
-        yield *_upright(image), capture
+        yield Decoded(*_upright(image), capture, is_full_size)
 
 
 def load_image(source: ImageInput) -> Image.Image:
@@ -112,7 +122,7 @@ def shrink(pixels: Pixels, size: int) -> Pixels:
 
 
 def _upright(image: Image.Image) -> tuple[Image.Image, bytes | None]:
-    """In RGB, with the colour profile that is still to be applied: that is cheaper once small."""
+    """In RGB, with the colour profile that is still to be applied."""
     image.load()  # Before the tag is read: loading a TIFF turns it upright and drops the tag.
     profile = image.info.get("icc_profile")
     turn = _UPRIGHT.get(_orientation(image))

@@ -4,20 +4,27 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice, tee
+from typing import TypeVar
 
-from speciesid.errors import ImageError
-from speciesid.images.decode import load_image
+import numpy as np
+
+from speciesid.errors import DataError, ImageError
+from speciesid.images.decode import load_image, load_pixels
+from speciesid.images.formats import ImageInput
 from speciesid.inference import engine
 from speciesid.inference.answerer import Answerer, Examined
 from speciesid.inference.evidence import Evidence
 from speciesid.inference.pipeline import attempt, process
 from speciesid.inference.prediction import Prediction
 from speciesid.inference.scorer import Scorer, Sighting, sight
-from speciesid.observations.observation import Case, Observation
+from speciesid.observations.observation import Case, Observation, path_of
+from speciesid.store.classifier import Floats
 from speciesid.store.folder import Model
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,7 @@ class Examiner:
         else:  # The first photo is decoded while the network loads.
             with ThreadPoolExecutor(1) as pool:
                 decoding = pool.submit(load)
-                self._scorer(1).prepare(alone=True)
+                self._scorer(1).prepare_first_look()
             sighting = decoding.result()
         if isinstance(sighting, ImageError):
             return sighting
@@ -82,18 +89,29 @@ class Examiner:
             return
         scorer = self._scorer(count)
         ahead, behind = tee(chain(first, stream))
-        loaders = (self._loader(seen) for seen in ahead if not seen.empty)
+        loaders = (_later(sight, s.photo, s.box, self._size) for s in ahead if not s.empty)
         results = process(loaders, scorer.batch_size, partial(scorer.examine, threshold=threshold))
         for seen in behind:
             yield seen, None if seen.empty else next(results)
 
-    def _loader(self, seen: Observation) -> Callable[[], Sighting | ImageError]:
-        if not isinstance(seen.photo, str | os.PathLike | bytes):
-            # The caller may reuse or close an array or image as soon as the next one is asked for.
-            if isinstance(copy := attempt(load_image, seen.photo), ImageError):
-                return lambda: copy
-            seen = replace(seen, photo=copy)
-        return partial(attempt, sight, seen.photo, seen.box, self._size)
+    def features(self, photos: Iterable[ImageInput]) -> Floats:
+        """A row for each whole photo. One that cannot be read raises, so that no row slips."""
+        count = len(photos) if isinstance(photos, Sized) else 0
+        embedder = self._scorer(count).embedder
+        ahead, behind = tee(photos)
+        loaders = (_later(load_pixels, photo, self._size) for photo in ahead)
+        size, rows = embedder.engine.batch_size, []
+        for row in process(loaders, size, lambda batch: embedder.see(batch, count == 1).features):
+            name = path_of(next(behind)) or f"the photo at position {len(rows)}"
+            if isinstance(row, ImageError):
+                raise DataError(f"Cannot read {name}: {row}.")
+            rows.append(row)
+        width = self.setup.model.classifier.weight.shape[1]
+        return np.array(rows, np.float32).reshape(len(rows), width)
+
+    def compile(self) -> None:
+        """Make and cache whatever the CPU needs."""
+        self._scorer(1)
 
     def _scorer(self, photos: int) -> Scorer:
         device = engine.choose_device(self.setup.device, photos)
@@ -103,3 +121,14 @@ class Examiner:
                     self.setup.model, device, self.setup.best, self.setup.crop
                 )
             return self._scorers[device]
+
+
+def _later(
+    load: Callable[..., T], photo: ImageInput, *args: object
+) -> Callable[[], T | ImageError]:
+    if not isinstance(photo, str | os.PathLike | bytes):
+        # The caller may reuse or close an array or image as soon as the next one is asked for.
+        if isinstance(copy := attempt(load_image, photo), ImageError):
+            return lambda: copy
+        photo = copy
+    return partial(attempt, load, photo, *args)

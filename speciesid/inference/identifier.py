@@ -7,9 +7,10 @@ from functools import cached_property
 from itertools import chain
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
+from PIL import Image
 
 from speciesid.errors import DataError, ImageError, SpeciesIdError, did_you_mean, some
 from speciesid.extend.contracts import Measurement, Task
@@ -178,6 +179,16 @@ class Identifier:
         for seen, found in self.examiner.many(map(Observation, photos), self.threshold, count):
             assert found is not None
             yield path_of(seen.photo), found.scores if isinstance(found, Evidence) else found
+
+    def embed(self, photos: ImageInput | Iterable[ImageInput]) -> Floats:
+        """The features that the classifier reads: a vector for a photo, or a row each for many."""
+        is_array = (
+            isinstance(photos, np.ndarray) and photos.ndim < 4 and photos.dtype.kind in "buif"
+        )
+        if is_array or isinstance(photos, str | os.PathLike | bytes | bytearray | Image.Image):
+            vector: Floats = self.examiner.features([cast(ImageInput, photos)])[0]
+            return vector
+        return self.examiner.features(photos)
 
     def explain(self, photo: ImageInput, name: str | None = None) -> "Explanation":
         """Show what in a photo speaks for its likeliest class, or for the class `name`."""
