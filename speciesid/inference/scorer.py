@@ -13,23 +13,19 @@ from speciesid.images.decode import Decoded, Pixels, decoded, load_pixels
 from speciesid.images.formats import ImageInput, reason
 from speciesid.inference.embedder import Embedder
 from speciesid.inference.evidence import Evidence, softmax
-from speciesid.inference.pipeline import map_ahead
 from speciesid.inference.subject import subject_in_photo
-from speciesid.networks.blueprint import Blueprint, readers_of
+from speciesid.networks.blueprint import readers_of
 from speciesid.observations.observation import path_of
 from speciesid.store.classifier import Classifier, Floats
 from speciesid.store.config import Calibration
 from speciesid.store.folder import Model
 
-# The probability past which further looks change nothing: after a reduced look at a small subject,
-# after a full look, and at best quality.
-_SURE_OF_LITTLE, _SURE, _SURE_AT_BEST = 0.95, 0.97, 0.99
+# The probability past which further looks change nothing, at standard and at best quality.
+_SURE, _SURE_AT_BEST = 0.97, 0.99
 _MOST_ZOOMS = 2
 # A crop must be this much smaller than the last view to be worth a look.
 _WORTH_ZOOMING = 0.8
 _AROUND_A_BOX = 1.1
-# Against a full look at a view that the subject fills.
-_PEEK_WEIGHT = 0.5
 
 
 @dataclass
@@ -46,8 +42,6 @@ class Sighting:
     views: list[tuple[Pixels, float]] = field(default_factory=list)
     """What was looked at, with its weight."""
     closer: Box | None = None
-    closest: Box | None = None
-    """The last crop that was looked at."""
     logits: list[Floats] = field(default_factory=list)
     weights: list[float] = field(default_factory=list)
     familiarity: float = -1
@@ -64,21 +58,11 @@ class Sighting:
     def forget(self) -> None:
         self.logits, self.weights, self.familiarity = [], [], -1
 
-    def is_enlarged(self) -> bool:
-        """Whether the view already shows every pixel that the photo has."""
-        if not (self.kept and self.kept.is_full_size):
-            return False
-        return self.view.side(self.aspect) * self.kept.image.height < len(self.pixels)
-
 
 class _Look(NamedTuple):
     embedder: Embedder
     classifier: Classifier
     calibration: Calibration
-
-    @property
-    def size(self) -> int:
-        return self.embedder.blueprint.size
 
     def at(self, pixels: Sequence[Pixels], alone: bool) -> Iterator[tuple[Floats, float, Floats]]:
         """Calibrated logits, familiarity and the subject's map, for each picture."""
@@ -101,13 +85,8 @@ class Scorer:
             for name, (blueprint, calibration) in readers_of(model).items()
             if name == "classifier" or best != (name == "glance")
         }
-        full, main = self._looks["classifier"], Blueprint.of(model)
-        if (glance := self._looks.get("glance")) and self._subject_size:
-            between = main.at_size((glance.size + main.size) // 2)
-            self._looks["peek"] = full._replace(embedder=Embedder(between, device))
-        self.embedder = full.embedder
-        self.batch_size = full.embedder.engine.batch_size
-        self._all_loaded = False
+        self.embedder = self._looks["classifier"].embedder
+        self.batch_size = self.embedder.engine.batch_size
 
     def prepare_first_look(self) -> None:
         self._looks.get("glance", self._looks["classifier"]).embedder.engine.prepare(alone=True)
@@ -119,104 +98,57 @@ class Scorer:
         margin = threshold + (1 - threshold) / 3
         sure = max(margin, _SURE_AT_BEST if self._best else _SURE)
         looking = self._glance(batch, margin, alone) if "glance" in self._looks else batch
-        if looking and alone and not self._all_loaded:
-            # Side by side, the other looks load in little more time than one.
-            list(map_ahead(lambda look: look.embedder.engine.prepare(True), self._looks.values()))
-            self._all_loaded = True
-        looking = self._peek(looking, max(margin, _SURE_OF_LITTLE), alone)
         for zooms_left in reversed(range(_MOST_ZOOMS + 1)):
             self._look_in_full(looking, alone)
-            looking = [
-                e for e in looking if zooms_left and self._doubted(e, sure) and self._zoom(e)
-            ]
+            looking = [e for e in looking if zooms_left and self._unsure(e, sure) and self._zoom(e)]
         if self._best:
             self._look_again([each for each in batch if self._unsure(each, sure)], alone)
-        return [
-            each.error
-            or Evidence(each.scores, each.familiarity, each.closest or each.view, each.capture)
-            for each in batch
-        ]
+        return [e.error or Evidence(e.scores, e.familiarity, e.view, e.capture) for e in batch]
 
     def _unsure(self, each: Sighting, sure: float, classes: int | None = None) -> bool:
-        return each.scores[:classes].max() < sure or self._unfamiliar(each)
-
-    def _unfamiliar(self, each: Sighting) -> bool:
-        return each.familiarity < self._config.thresholds.familiarity
-
-    def _doubted(self, each: Sighting, sure: float) -> bool:
-        """Whether a crop might change the answer."""
-        if not self._unsure(each, sure):
-            return False
-        if self._best or self._unfamiliar(each):
-            return True
-        if len(each.views) > 1:
-            return not each.is_enlarged()
-        peeked = len(each.logits) > 1
-        return not (peeked and each.logits[0].argmax() == each.logits[1].argmax())
+        unfamiliar = each.familiarity < self._config.thresholds.familiarity
+        return unfamiliar or each.scores[:classes].max() < sure
 
     def _glance(self, batch: list[Sighting], sure: float, alone: bool) -> list[Sighting]:
-        """A small look at the whole view. Gives the photos that it leaves in doubt."""
+        """A small look. Gives the photos that it leaves in doubt."""
         glance, unsure = self._config.glance, []
         assert glance
         seen = self._looks["glance"].at([each.pixels for each in batch], alone)
-        for each, (logits, familiarity, heat) in zip(batch, seen, strict=True):
+        for each, (logits, familiarity, _) in zip(batch, seen, strict=True):
             each.add(logits, 1, familiarity)
-            self._locate(each, heat, _AROUND_A_BOX)
-            # Its threshold was fitted on training photos, and a smaller subject is harder to see.
-            needed = max(sure, glance.threshold, _SURE_OF_LITTLE if each.closer else 0)
-            if self._unsure(each, needed, glance.classes):
+            if self._unsure(each, max(sure, glance.threshold), glance.classes):
                 each.forget()
                 unsure.append(each)
         return unsure
-
-    def _peek(self, batch: list[Sighting], sure: float, alone: bool) -> list[Sighting]:
-        """A middle-sized look at where the glance found a small subject."""
-        small = [each for each in batch if each.closer]
-        crops = [(each, self._crop(each, self._looks["peek"].size)) for each in small]
-        if usable := [(each, pixels) for each, pixels in crops if pixels is not None]:
-            seen = self._looks["peek"].at([pixels for _, pixels in usable], alone)
-            for (each, _), (logits, familiarity, _) in zip(usable, seen, strict=True):
-                each.add(logits, _PEEK_WEIGHT, familiarity)
-                each.closest = each.closer
-        return [e for e in batch if not e.error and (not e.logits or self._unsure(e, sure))]
 
     def _look_in_full(self, batch: list[Sighting], alone: bool) -> None:
         if not batch:
             return
         seen = self._looks["classifier"].at([each.pixels for each in batch], alone)
         for each, (logits, familiarity, heat) in zip(batch, seen, strict=True):
+            filled, each.closer = 1.0, None
+            if self._subject_size and each.may_zoom:
+                subject = subject_in_photo(heat, each.view, each.aspect)
+                crop = subject.squared(each.aspect, 1 / self._subject_size)
+                filled = min(1, crop.side(each.aspect) / each.view.side(each.aspect))
+                each.closer = crop if filled < _WORTH_ZOOMING else None
             # A view counts for as much as the subject fills it.
-            filled = self._locate(each, heat, grow=1 / (self._subject_size or 1))
             each.views.append((each.pixels, filled))
             each.add(logits, filled, familiarity)
 
-    def _locate(self, each: Sighting, heat: Floats, grow: float) -> float:
-        """Note a crop that is worth a look. Gives how much of the view's side it takes."""
-        if not (self._subject_size and each.may_zoom):
-            return 1
-        crop = subject_in_photo(heat, each.view, each.aspect).squared(each.aspect, grow)
-        filled = min(1, crop.side(each.aspect) / each.view.side(each.aspect))
-        each.closer = crop if filled < _WORTH_ZOOMING else None
-        return filled
-
     def _zoom(self, each: Sighting) -> bool:
-        if not each.closer or (pixels := self._crop(each, self._looks["classifier"].size)) is None:
+        if not each.closer:
             return False
-        each.pixels, each.view, each.closest = pixels, each.closer, each.closer
-        return True
-
-    def _crop(self, each: Sighting, size: int) -> Pixels | None:
-        assert each.closer
+        each.view, size, kept = each.closer, len(each.pixels), each.kept
         # Decoding a large JPEG again takes longer than every look together.
-        if (kept := each.kept) and (
-            kept.is_full_size or each.closer.side(each.aspect) * kept.image.height >= size
-        ):
-            return kept.pixels(size, each.closer)
+        if kept and (kept.is_full_size or each.view.side(each.aspect) * kept.image.height >= size):
+            each.pixels = kept.pixels(size, each.view)
+            return True
         try:
-            return load_pixels(each.photo, size, each.closer)
+            each.pixels = load_pixels(each.photo, size, each.view)
         except ImageError as error:
             each.error = error
-            return None
+        return not each.error
 
     def _look_again(self, batch: list[Sighting], alone: bool) -> None:
         """Every view in a mirror, and through each extra backbone. All backbones weigh alike."""

@@ -72,8 +72,7 @@ def extend(job: Job, base: Model) -> Model:
 def _views(job: Job, base: Model) -> list[tuple[Path, Box]]:
     """Each photo, cropped if its subject is small: a whole frame would teach the scenery."""
     paths = list(job.survey.photos.values())
-    examiner = Identifier(base.changed(glance=None), job.device).examiner
-    found = examiner.many(list(map(Observation, paths)), threshold=1)
+    found = Identifier(base, job.device).examiner.many(list(map(Observation, paths)), threshold=1)
     views = []
     for (_, evidence), path in zip(
         track(found, len(paths), "Finding subjects"), paths, strict=True
