@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Each library reads its switch once, at import, so they are set before anything imports one.
 os.environ.update(
@@ -19,9 +19,14 @@ if TYPE_CHECKING:
     from speciesid.api.comparing import compare as compare
     from speciesid.api.converting import convert as convert
     from speciesid.api.evaluating import evaluate as evaluate
+    from speciesid.api.exporting import Exported as Exported
+    from speciesid.api.exporting import export as export
     from speciesid.api.finetuning import TrainingResult as TrainingResult
     from speciesid.api.finetuning import finetune as finetune
     from speciesid.api.loading import load as load
+    from speciesid.api.packaging import new_plugin as new_plugin
+    from speciesid.api.pushing import Pushed as Pushed
+    from speciesid.api.pushing import push as push
     from speciesid.api.reviewing import review as review
     from speciesid.api.surveying import survey as survey
     from speciesid.errors import DataError as DataError
@@ -53,6 +58,9 @@ _NAMES = {
     "api.evaluating": ("evaluate",),
     "api.finetuning": ("TrainingResult", "finetune"),
     "api.converting": ("convert",),
+    "api.exporting": ("Exported", "export"),
+    "api.packaging": ("new_plugin",),
+    "api.pushing": ("Pushed", "push"),
     "api.reviewing": ("review",),
     "api.surveying": ("survey",),
     "reports.summary": ("Summary",),

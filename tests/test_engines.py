@@ -13,7 +13,7 @@ from speciesid.inference.eager import TorchEngine
 from speciesid.networks import convert
 from speciesid.networks.blueprint import Blueprint
 from speciesid.store.folder import read_model
-from support import SAMPLE, finish, python, records, start
+from support import ROOT, SAMPLE, finish, python, records, start
 
 BIRDS = Blueprint.of(read_model(registry().tasks.get("birds").model))
 PIXELS = np.stack(
@@ -91,11 +91,15 @@ def test_a_damaged_cache_is_rebuilt(model, photos, tmp_path, monkeypatch, keep):
     assert load(model).predict(photos / "red/0.png") == expected
 
 
-def test_what_cannot_be_compiled_runs_in_torch(model, photos, tmp_path, monkeypatch, capsys):
+def test_what_cannot_be_compiled_runs_in_torch(photos, tmp_path, monkeypatch, capsys):
+    model = ROOT / "tests/stored/v2/frozen"
     monkeypatch.setenv("SPECIESID_CACHE", str(tmp_path))
     monkeypatch.setattr(convert, "to_openvino", lambda *args: torch.no_such_operation)
-    assert [p.name for p in load(model).predict_many(photos / "red")] == ["red"] * 6
-    assert capsys.readouterr().err.count("runs in torch") == 1
+    for compiling in (2, 0):  # Two sizes at first, and no second try.
+        monkeypatch.setattr(engine, "_uncompiled", set())
+        assert [p.name for p in load(model).predict_many(photos / "red")] == ["red"] * 6
+        err = capsys.readouterr().err
+        assert err.count("runs in torch") == 1 and err.count("Compiling") == compiling
 
 
 def test_only_large_jobs_look_for_a_gpu(model, photos, monkeypatch):

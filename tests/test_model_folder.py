@@ -1,14 +1,12 @@
-import hashlib
 import json
 import shutil
-from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import pytest
 
 from speciesid import ModelError, load
 from speciesid.store.folder import read_model, write_model
-from support import COLOURS, patch, python, records, serving
+from support import COLOURS, patch
 
 RED = patch(COLOURS["red"], 99)
 
@@ -87,40 +85,3 @@ def test_nothing_is_overwritten_unasked(model, model_copy):
     (model_copy / "notes.txt").touch()
     with pytest.raises(ModelError, match=r"notes\.txt"):
         write_model(model_copy, read_model(model), "newer card", overwrite=True)
-
-
-def test_a_hub_model_is_downloaded_once(model, photos, tmp_path):
-    requests = []
-
-    class Hub(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            requests.append(self.path)
-            if not self.path.startswith("/owner/colours/resolve/"):
-                self.send_error(403)
-                return b""
-            body = (model / self.path.rpartition("/")[2]).read_bytes()
-            self.send_response(200)
-            self.send_header("X-Repo-Commit", "a" * 40)
-            self.send_header("ETag", f'"{hashlib.sha256(body).hexdigest()}"')
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            return body
-
-        def do_GET(self):
-            self.wfile.write(self.do_HEAD())
-
-    with serving(Hub) as address:
-
-        def predict(reference):
-            command = ["predict", photos / "red/0.png", "--model", reference, "--format", "jsonl"]
-            env = {"HF_ENDPOINT": address, "HF_HOME": tmp_path, "HF_HUB_CACHE": tmp_path}
-            return python("-m", "speciesid", *command, **env, HF_HUB_OFFLINE=None, HF_TOKEN=None)
-
-        code, out, err = predict("hf:owner/colours")
-        assert code == 0 and records(out)[0]["name"] == "red" and "Downloading" in err
-        assert f"/owner/colours/resolve/{'a' * 40}/model.safetensors" in requests
-        requests.clear()
-        assert predict("hf:owner/colours")[1] == predict(f"hf:owner/colours@{'a' * 40}")[1] == out
-        assert not requests
-        code, _, err = predict("hf:owner/refused")
-        assert code == 2 and "answered 403" in err and "Traceback" not in err

@@ -12,6 +12,8 @@ from speciesid_bats.measurements import FOREARM, FREQUENCY
 if TYPE_CHECKING:
     from torch import nn
 
+SPECIESID_API = 1
+
 
 @hookimpl
 def speciesid_tasks() -> Iterator[Task]:

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d
 
 ACTIVATIONS = {"swish": nn.SiLU, "relu": nn.ReLU, "leaky_relu": nn.LeakyReLU, "mish": nn.Mish}
 # A gate with this bias passes 98%, and still has a gradient.
@@ -29,10 +30,8 @@ class CoordinateAttention(nn.Module):
         self.inherited = False
 
     def forward(self, x: Tensor) -> Tensor:
-        grid = x.permute(0, 2, 3, 1)
-        _, height, width, _ = grid.shape
-        # Dividing after the sum keeps the division off the whole map in the backward pass.
-        rows, columns = grid.sum(2) / width, grid.sum(1) / height
+        height = x.shape[2]
+        rows, columns = self._means(x)
         strips = torch.cat([rows, columns], dim=1)
         if self.locality < 1:
             strips = self.locality * strips + (1 - self.locality) * rows.mean(1, keepdim=True)
@@ -40,10 +39,21 @@ class CoordinateAttention(nn.Module):
             self.norm.eval()
         squeezed = self.squeeze(strips)
         hidden = self.activation(self.norm(squeezed.flatten(0, 1))).view_as(squeezed)
-        by_row = self.row_gate(hidden[:, :height]).sigmoid()
-        by_column = self.column_gate(hidden[:, height:]).sigmoid()
-        gated: Tensor = grid * by_row[:, :, None] * by_column[:, None]
-        return gated.permute(0, 3, 1, 2)
+        by_row = self.row_gate(hidden[:, :height]).sigmoid().transpose(1, 2)
+        by_column = self.column_gate(hidden[:, height:]).sigmoid().transpose(1, 2)
+        gated: Tensor = x * by_row[..., None] * by_column[:, :, None]
+        return gated
+
+    def _means(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """N x height x channels, and N x width x channels."""
+        height, width = map(int, x.shape[2:])
+        if not x.requires_grad:  # Once compiled, sums take a third of the network's time.
+            return avg_pool2d(x, (1, width)).flatten(2).transpose(1, 2), avg_pool2d(
+                x, (height, 1)
+            ).flatten(2).transpose(1, 2)
+        # Dividing after the sum keeps the division off the whole map in the backward pass.
+        grid = x.permute(0, 2, 3, 1)
+        return grid.sum(2) / width, grid.sum(1) / height
 
     def inherit(self, block: nn.Module, inputs: Tensor) -> None:
         """Start out as a squeeze-excitation block: its weights gate rows, and columns are open."""

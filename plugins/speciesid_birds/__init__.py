@@ -5,6 +5,7 @@ from pathlib import Path
 
 from speciesid import Phase, Recipe, Task, hookimpl
 
+SPECIESID_API = 1
 _HERE = Path(__file__).parent
 
 

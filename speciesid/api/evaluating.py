@@ -7,7 +7,7 @@ from speciesid.api import PathLike
 from speciesid.api.loading import load
 from speciesid.inference.identifier import Identifier
 from speciesid.progress import say
-from speciesid.training.dataset import read_datasets
+from speciesid.training.dataset import most_held_out, read_datasets
 from speciesid.training.evaluation import Evaluation, evaluate_samples
 
 
@@ -27,7 +27,7 @@ def evaluate(
         for samples in read_datasets([data, *more], Path(scratch)):
             if split := samples[-1].split:
                 say(f"Scoring the {split} split.")
-            chosen += [s for s in samples if (s.split or "train") == (split or "train")]
+            chosen += most_held_out(samples)
         result = evaluate_samples(identifier, chosen, threshold)
     if plots:
         from speciesid.reports.plots import write_plots

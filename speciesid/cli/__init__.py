@@ -5,57 +5,47 @@ import gc
 import io
 import sys
 import warnings
-from typing import Annotated
+from importlib import import_module
+from typing import Any
 
-import typer
+import click
 
 from speciesid import __version__
-from speciesid.cli.compare import compare
-from speciesid.cli.convert import convert
-from speciesid.cli.evaluate import evaluate
-from speciesid.cli.explain import explain
-from speciesid.cli.finetune import finetune
-from speciesid.cli.plugins import plugins
-from speciesid.cli.predict import predict
-from speciesid.cli.recipes import recipes
-from speciesid.cli.review import review
-from speciesid.cli.tasks import tasks
-from speciesid.errors import SpeciesIdError
+from speciesid.errors import SpeciesIdError, did_you_mean
 from speciesid.progress import say
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+COMMANDS = (
+    *("predict", "explain", "review", "convert"),
+    *("finetune", "evaluate", "compare"),
+    *("export", "push", "new-plugin"),
+    *("tasks", "recipes", "plugins", "doctor", "cache"),
 )
-for command in (
-    predict,
-    explain,
-    review,
-    convert,
-    finetune,
-    evaluate,
-    compare,
-    tasks,
-    recipes,
-    plugins,
-):
-    app.command()(command)
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"speciesid {__version__}")
-        raise typer.Exit
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in COMMANDS:
+            ctx.fail(f"No such command {cmd_name!r}.{did_you_mean(cmd_name, COMMANDS)}")
+        name = cmd_name.replace("-", "_")
+        command: click.Command = getattr(import_module(f"{__name__}.{name}"), name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # click would exit with 1, which means an unreadable file.
+            ctx.exit(130)
 
 
-@app.callback()
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def app() -> None:
     """Name the species in a photo, or learn a new taxon from a folder of photos."""
 
 

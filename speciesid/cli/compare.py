@@ -1,10 +1,10 @@
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from speciesid.cli import options
 
@@ -15,39 +15,42 @@ _HEADER = ("Variant", "Top-1", "95% interval", "Precision", "Recall", "F1")
 _COST_HEADER = ("Parameters", "MACs", "Latency", "Model")
 
 
+@click.command()
+@click.argument("data", type=options.PATH)
+@options.text(
+    "--variant",
+    "-v",
+    multiple=True,
+    required=True,
+    metavar="SETTINGS",
+    help="KEY=VALUE pairs. Repeat it.",
+)
+@options.text(
+    "--cross", multiple=True, metavar="SETTINGS", help="Train every variant with each of these."
+)
+@options.training_task
+@options.recipe
+@options.settings
+@options.taxa
+@options.path("--out", metavar="DIR", help="Keep the models here, so a rerun resumes.")
+@options.as_json
+@options.device
 def compare(
-    data: options.Data,
-    variant: Annotated[
-        list[str],
-        typer.Option("--variant", "-v", metavar="SETTINGS", help="KEY=VALUE pairs. Repeat it."),
-    ],
-    cross: Annotated[
-        list[str] | None,
-        typer.Option(metavar="SETTINGS", help="Train every variant once with each of these."),
-    ] = None,
-    task: options.TrainingTask = None,
-    recipe: options.RecipeReference = None,
-    settings: options.Settings = None,
-    taxa: options.Taxa = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Keep the models here, so a rerun resumes.")
-    ] = None,
-    as_json: options.Json = False,
-    device: options.Device = "auto",
+    variant: Sequence[str],
+    cross: Sequence[str],
+    settings: Sequence[str],
+    as_json: bool,
+    **given: Any,
 ) -> None:
     """Train variants of a recipe on one split, and set them side by side."""
     from speciesid.api import comparing
     from speciesid.reports.table import format_table
 
     names = [f"{one} {other}".strip() for one in variant for other in cross or [""]]
-    variants = {
-        name or "(unchanged)": options.parse([*(settings or ()), *_pairs(name)]) for name in names
-    }
+    variants = {name or "(unchanged)": options.parse([*settings, *_pairs(name)]) for name in names}
     results = []
     try:
-        for result in comparing.compare(
-            data, variants, out=out, task=task, recipe=recipe, taxa=taxa, device=device
-        ):
+        for result in comparing.compare(variants=variants, **given):
             results.append(result)
     finally:  # Variants that finished are shown even if a later one does not.
         if results and as_json:

@@ -1,31 +1,20 @@
-from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 from speciesid.cli import options
 
 
-def convert(
-    results: options.Results,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")],
-    format: options.ResultFormat = None,
-    root: options.Root = None,
-    corrections: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="Apply what the review page downloaded.")
-    ] = None,
-    coordinates: options.Coordinates = False,
-    overwrite: options.OverwriteOutput = False,
-) -> None:
-    """Write results in another format, without naming the photos again."""
+@click.command(short_help="Write results in another format.")
+@options.results
+@options.path("--output", "-o", required=True, metavar="FILE", help="The file to write.")
+@options.format
+@options.root
+@options.path("--corrections", metavar="CSV", help="Apply what the review page downloaded.")
+@options.coordinates
+@options.overwrite_output
+def convert(**given: Any) -> None:
+    """Write a .jsonl or .csv file from `speciesid predict` in another format."""
     from speciesid.api import converting
 
-    converting.convert(
-        results,
-        output,
-        format=format,
-        root=root,
-        corrections=corrections,
-        coordinates=coordinates,
-        overwrite=overwrite,
-    )
+    converting.convert(**given)

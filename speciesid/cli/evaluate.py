@@ -1,31 +1,31 @@
 import json
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 from speciesid.cli import options
 
 
+@click.command(short_help="Measure a model on labelled photos.")
+@options.datasets
+@options.task
+@options.model
+@options.as_json
+@options.path("--plots", metavar="DIR", help="Draw confusion, coverage and training curves here.")
+@options.threshold
+@options.quality
+@options.crop
+@options.device
 def evaluate(
-    data: options.Datasets,
-    task: options.TaskName = None,
-    model: options.ModelReference = None,
-    as_json: options.Json = False,
-    plots: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Draw confusion, coverage and training curves here."),
-    ] = None,
-    threshold: options.Threshold = None,
-    quality: options.Quality = options.Effort.standard,
-    crop: options.Crop = True,
-    device: options.Device = "auto",
+    data: Sequence[Path], as_json: bool, plots: Path | None, threshold: float | None, **opening: Any
 ) -> None:
-    """Measure a model on labelled photos."""
+    """Measure a model on DATA, in any form that `speciesid finetune` reads."""
     from speciesid.api import evaluating
     from speciesid.reports.metrics import full_report
 
-    identifier = options.open_identifier(task, model, device, quality, crop)
+    identifier = options.open_identifier(**opening)
     result = evaluating.evaluate(identifier, *data, threshold=threshold, plots=plots)
     print(json.dumps(result.to_dict()) if as_json else full_report(result).rstrip())
     options.exit_if_unreadable(result.unreadable)

@@ -1,9 +1,11 @@
 import re
+import sys
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 from speciesid.cli import options
 from speciesid.errors import DataError, SpeciesIdError, some
@@ -12,23 +14,23 @@ from speciesid.progress import printable, say
 _PICTURES = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 
 
+@click.command()
+@options.photos
+@options.task
+@options.model
+@options.text("--class", "name", metavar="NAME", help="Explain this class, not the likeliest.")
+@options.path(
+    "--output",
+    "-o",
+    default="explained",
+    metavar="PATH",
+    help="A folder (explained), or for one photo a .png or .jpg file.",
+)
+@options.flag("--overwrite", help="Replace pictures that are already there.")
+@options.crop
+@options.device
 def explain(
-    paths: options.PhotoPaths,
-    task: options.TaskName = None,
-    model: options.ModelReference = None,
-    name: Annotated[
-        str | None,
-        typer.Option("--class", metavar="NAME", help="Explain this class, not the likeliest."),
-    ] = None,
-    output: Annotated[
-        Path,
-        typer.Option("--output", "-o", help="A folder, or for one photo a .png or .jpg file."),
-    ] = Path("explained"),
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace pictures that are already there.")
-    ] = False,
-    crop: options.Crop = True,
-    device: options.Device = "auto",
+    paths: Sequence[Path], name: str | None, output: Path, overwrite: bool, **opening: Any
 ) -> None:
     """Draw a heat map of what speaks for a class over each photo."""
     from speciesid.inference.ranks import share
@@ -36,7 +38,7 @@ def explain(
 
     photos = options.photos_in(paths)
     targets = _targets(photos, output, overwrite, re.sub(r"\W+", "-", name or "explained")[:60])
-    identifier = options.open_identifier(task, model, device, crop=crop)
+    identifier = options.open_identifier(**opening)
     if name is not None:
         identifier.find(name)
     unreadable = False
@@ -57,7 +59,7 @@ def explain(
             line += f" The answer is {answer}. {result.prediction.reason or ''}".rstrip()
         print(printable(line), flush=True)
     if unreadable:
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 def _targets(photos: list[Path], output: Path, overwrite: bool, tag: str) -> list[Path]:

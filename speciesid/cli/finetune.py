@@ -1,8 +1,8 @@
 import shlex
-from pathlib import Path
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Any
 
-import typer
+import click
 
 from speciesid.cli import options
 from speciesid.progress import is_main_process, printable
@@ -10,63 +10,41 @@ from speciesid.progress import is_main_process, printable
 _ENOUGH_TO_JUDGE = 30
 
 
+@click.command(short_help="Learn new classes from labelled photos.")
+@options.datasets
+@options.path("--out", metavar="DIR", help="The model folder to write.")
+@options.text("--install", metavar="NAME", help="Make the model available as --task NAME.")
+@options.training_task
+@options.recipe
+@options.text(
+    "--backbone", metavar="NAME", help="dinov2-s, a timm name, hf:owner/name or torchvision:NAME."
+)
+@options.text("--attention", metavar="NAME", help="ca, se, none, or another plugin's block.")
+@options.text("--minutes", type=float, metavar="N", help="Plan to finish in this time.")
+@options.text("--seed", type=int, metavar="N", help="The seed for weights and batches.")
+@options.settings
+@options.taxa
+@options.text("--extend", metavar="REF", help="Add the classes to this task or model.")
+@options.path(
+    "--thresholds-from",
+    multiple=True,
+    metavar="DATA",
+    help="Field photos, other species too, to fit 'unknown' on.",
+)
+@options.text("--credit", metavar="TEXT", help="The photos' source and terms, for the card.")
+@options.flag("--overwrite", help="Replace a model that is already there.")
+@options.device
 def finetune(
-    data: options.Datasets,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The model folder to write.")
-    ] = None,
-    install: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Make the model available as --task NAME.")
-    ] = None,
-    task: options.TrainingTask = None,
-    recipe: options.RecipeReference = None,
-    backbone: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME", help="dinov2-s, a timm name, hf:owner/name or torchvision:NAME."
-        ),
-    ] = None,
-    attention: Annotated[
-        str | None, typer.Option(metavar="NAME", help="ca, se, none, or another plugin's block.")
-    ] = None,
-    minutes: Annotated[float | None, typer.Option(help="Plan to finish in this time.")] = None,
-    seed: Annotated[int | None, typer.Option(help="The seed for weights and batches.")] = None,
-    settings: options.Settings = None,
-    taxa: options.Taxa = None,
-    extend: Annotated[
-        str | None, typer.Option(metavar="REF", help="Add the classes to this task or model.")
-    ] = None,
-    thresholds_from: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="DATA", help="Field photos, other species too, to fit 'unknown' on."),
-    ] = None,
-    credit: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="The photos' source and terms, for the card.")
-    ] = None,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace a model that is already there.")
-    ] = False,
-    device: options.Device = "auto",
+    settings: Sequence[str], install: str | None, extend: str | None, **given: Any
 ) -> None:
-    """Learn new classes from labelled photos."""
+    """Learn new classes from DATA: a folder per class (or train, valid and test folders of
+    them), a zip, or a CSV. Several are joined."""
     from speciesid.api import finetuning
     from speciesid.reports.metrics import accuracy_line
 
-    named = {"backbone": backbone, "attention": attention, "minutes": minutes, "seed": seed}
-    result = finetuning.finetune(
-        data,
-        out,
-        install=install,
-        task=task,
-        recipe=recipe,
-        settings={k: v for k, v in named.items() if v is not None} | options.parse(settings),
-        taxa=taxa,
-        extend=extend,
-        thresholds_from=thresholds_from or (),
-        credit=credit,
-        device=device,
-        overwrite=overwrite,
-    )
+    named = {name: given.pop(name) for name in ("backbone", "attention", "minutes", "seed")}
+    changes = {k: v for k, v in named.items() if v is not None} | options.parse(settings)
+    result = finetuning.finetune(settings=changes, install=install, extend=extend, **given)
     if not is_main_process():
         return
     classes = f"{result.classes} {'more ' if extend else ''}class{'es' * (result.classes > 1)}"

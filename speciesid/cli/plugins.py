@@ -1,6 +1,9 @@
+import click
+
 from speciesid.progress import printable
 
 
+@click.command()
 def plugins() -> None:
     """List the installed plugins, what each supplies, and any problems."""
     from speciesid.extend.registry import registry

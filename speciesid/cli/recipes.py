@@ -1,16 +1,16 @@
-from typing import Annotated
+from collections.abc import Sequence
 
-import typer
+import click
 
 from speciesid.cli import options
 from speciesid.progress import printable
 
 
-def recipes(
-    name: Annotated[str | None, typer.Argument(help="A recipe's name, or a TOML file.")] = None,
-    settings: options.Settings = None,
-) -> None:
-    """List the recipes, or print one as TOML."""
+@click.command()
+@click.argument("name", required=False)
+@options.settings
+def recipes(name: str | None, settings: Sequence[str]) -> None:
+    """List the recipes, or print a recipe or TOML file in full."""
     from speciesid.extend.registry import registry
     from speciesid.training.recipes import find_recipe, recipe_toml, with_settings
 

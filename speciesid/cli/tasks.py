@@ -1,7 +1,10 @@
+import click
+
 from speciesid.errors import some
 from speciesid.progress import printable, say
 
 
+@click.command()
 def tasks() -> None:
     """List the tasks that --task accepts."""
     from speciesid.extend.registry import registry

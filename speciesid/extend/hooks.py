@@ -8,6 +8,8 @@ from speciesid.extend.contracts import Attention, Backbone, Task
 from speciesid.extend.recipe import Recipe
 
 PROJECT = "speciesid"
+# Raised when a plugin could no longer work as it was written. One that declares none is for 1.
+API_VERSION = 1
 
 hookspec = pluggy.HookspecMarker(PROJECT)
 hookimpl = pluggy.HookimplMarker(PROJECT)

@@ -28,6 +28,7 @@ class Plugin:
     version: str
     provides: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    loaded: bool = False
     # A manager each, because pluggy stops a whole hook call at the first plugin that raises.
     manager: pluggy.PluginManager = field(
         default_factory=lambda: pluggy.PluginManager(hooks.PROJECT), repr=False
@@ -50,7 +51,7 @@ class Catalogue(Generic[T]):
 
     def __init__(self, kind: type[T], hook: str, plugins: list[Plugin]) -> None:
         self._kind: type[T] = kind
-        self._noun = kind.__name__.lower()
+        self.noun = kind.__name__.lower()
         self._plugins = plugins
         self._clashes: dict[str, str] = {}
         self.items: dict[str, T] = {}
@@ -66,7 +67,7 @@ class Catalogue(Generic[T]):
             plugin.problems.append(f"{hook} gave {item!r}, not a named {self._kind.__name__}")
         elif owner := self.owners.get(item.name):
             clash = (
-                f"name clash: {self._noun} {item.name!r} of plugin {plugin.name!r} is ignored, "
+                f"name clash: {self.noun} {item.name!r} of plugin {plugin.name!r} is ignored, "
                 f"because plugin {owner.name!r} has one of that name"
             )
             plugin.problems.append(clash)
@@ -74,7 +75,19 @@ class Catalogue(Generic[T]):
         else:
             self.items[item.name] = item
             self.owners[item.name] = plugin
-            plugin.provides.append(f"{self._noun} {item.name}")
+            plugin.provides.append(f"{self.noun} {item.name}")
+
+    @contextmanager
+    def including(self, item: T) -> Iterator[None]:
+        """For a while, `item` holds its name, as if a plugin supplied it."""
+        before = self.items, self.owners
+        self._plugins.append(plugin := Plugin(f"<{self.noun}>", "", "", loaded=True))
+        self.items, self.owners = self.items | {item.name: item}, self.owners | {item.name: plugin}
+        try:
+            yield
+        finally:
+            self.items, self.owners = before
+            self._plugins.remove(plugin)
 
     def get(self, name: str) -> T:
         if name not in self.items:
@@ -85,9 +98,12 @@ class Catalogue(Generic[T]):
 
     def missing(self, name: str, also: Iterable[str] = ()) -> str:
         known = sorted({*self.items, *also})
-        message = f"There is no {self._noun} named {name!r}.{did_you_mean(name, known)}"
+        message = f"There is no {self.noun} named {name!r}.{did_you_mean(name, known)}"
         message += f" Installed: {some(known, 12) or 'none'}."
-        if broken := [plugin.name for plugin in self._plugins if plugin.problems]:
+        broken = {plugin.name: plugin.problems[0] for plugin in self._plugins if plugin.problems}
+        if name in broken:
+            message += f" The plugin {name!r} has a problem: {broken[name].rstrip('.')}."
+        elif broken:
             message += f" Run `speciesid plugins` to see what is wrong with: {some(broken)}."
         return message
 
@@ -129,7 +145,15 @@ class Registry:
             )
         with plugin.guard(f"loading {point.value}"):
             module = point.load()
+            if (api := getattr(module, "SPECIESID_API", 1)) != hooks.API_VERSION:
+                newer = isinstance(api, int) and api > hooks.API_VERSION
+                plugin.problems.append(
+                    f"not loaded: it is for plugin API {api!r}, and this speciesid has "
+                    f"{hooks.API_VERSION}. Upgrade {'speciesid' if newer else 'the plugin'}"
+                )
+                return plugin
             plugin.manager.register(module)
+            plugin.loaded = True
             plugin.problems += _hook_mistakes(plugin.manager, module)
         return plugin
 

@@ -20,10 +20,10 @@ PIPELINE_VERSION = 1
 
 # Usual photos (up to 3:2) fill the square. Stretching longer ones further costs more accuracy
 # than padding the rest does.
-_MOST_STRETCH = 1.5
+MOST_STRETCH = 1.5
 _MOST_KEPT = 2_500_000
 # The ImageNet mean, which most backbones normalise to zero.
-_PADDING = (124, 116, 104)
+PADDING = (124, 116, 104)
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -54,7 +54,7 @@ class Decoded(NamedTuple):
         part = to_srgb(self.image.resize(shape, Image.Resampling.BICUBIC, corners), self.profile)
         if shape == (size, size):
             return np.array(part)
-        square = Image.new("RGB", (size, size), _PADDING)
+        square = Image.new("RGB", (size, size), PADDING)
         square.paste(part, ((size - part.width) // 2, (size - part.height) // 2))
         return np.array(square)
 
@@ -110,7 +110,7 @@ def load_image(source: ImageInput) -> Image.Image:
 
 def fitted(shape: tuple[float, float], side: int) -> tuple[int, int]:
     """The long side becomes `side`, and the short side is stretched towards it."""
-    scale = _MOST_STRETCH * side / max(shape)
+    scale = MOST_STRETCH * side / max(shape)
     width, height = (min(side, max(1, round(length * scale))) for length in shape)
     return width, height
 

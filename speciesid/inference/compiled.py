@@ -6,6 +6,7 @@ import threading
 import zlib
 from contextlib import suppress
 from queue import SimpleQueue
+from typing import TYPE_CHECKING
 
 import numpy as np
 import openvino as ov
@@ -19,6 +20,9 @@ from speciesid.progress import say
 from speciesid.store.atomic import atomic_file
 from speciesid.store.cache import cache_folder, cache_key, unwritable
 
+if TYPE_CHECKING:
+    from speciesid.networks.network import Network
+
 # OpenVINO's bindings set up NumPy on first use, and deadlock if two threads get there together.
 _ = ov.Tensor(np.zeros(1, np.uint8)).data
 
@@ -29,32 +33,55 @@ class CannotCompile(Exception):
     """OpenVINO lacks something that the network uses."""
 
 
-class CompiledEngine:
-    batch_size = 1  # One photo a stream keeps the activations in each core's own cache.
+class Runtime:
+    """OpenVINO, set to the precision that suits a backbone and this CPU."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
-        self._blueprint = blueprint
-        self._core = ov.Core()
-        abilities = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    def __init__(self, int8: bool) -> None:
+        self.core = ov.Core()
+        abilities = self.core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         x86 = platform.machine().lower() in {"x86_64", "amd64"}
-        self._int8 = x86 and blueprint.architecture.backbone.int8
+        self._int8 = x86 and int8
         # Around 8-bit layers, bf16 would round away what the scaling keeps.
         precision = "bf16" if x86 and "BF16" in abilities and not self._int8 else "f32"
         self.name = f"openvino-{'int8' if self._int8 else precision}"
         # Pinned threads of two processes would all pick the same cores.
         settings = {"INFERENCE_PRECISION_HINT": precision, "ENABLE_CPU_PINNING": False}
-        self._core.set_property("CPU", settings)
+        self.core.set_property("CPU", settings)
         if self._int8:
             # Generating fused kernels triples this graph's load time and gains no speed. The
             # switch is not public, so a later OpenVINO may refuse it.
             with suppress(RuntimeError):
-                self._core.set_property("CPU", {"SNIPPETS_MODE": "DISABLE"})
+                self.core.set_property("CPU", {"SNIPPETS_MODE": "DISABLE"})
+
+    def compile(self, network: "Network", size: int) -> ov.CompiledModel:
+        from speciesid.networks.convert import check_conversion, to_openvino
+
+        try:
+            graph = to_openvino(network, size, self._int8)
+            compiled = self.core.compile_model(graph, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"})
+            if not self._int8:  # Made-up pictures say nothing of what 8 bits cost on photos.
+                check_conversion(network, size, lambda pixels: compiled(pixels)[0])
+        except Exception as error:
+            raise CannotCompile(describe(error)) from error
+        return compiled
+
+
+class CompiledEngine:
+    batch_size = 1  # One photo a stream keeps the activations in each core's own cache.
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        self._blueprint = blueprint
+        self._runtime = Runtime(blueprint.architecture.backbone.int8)
+        self.name = self._runtime.name
         key = cache_key(blueprint.key(), self.name, ov.get_version(), _instruction_sets())
         self._path = cache_folder("compiled") / f"{key}.bin"
+        self._refusal = self._path.with_suffix(".refused")
         self._blobs: list[Blob] = []
         self._loading = threading.Lock()
         self._idle: dict[bool, SimpleQueue[ov.InferRequest]] = {}
         if not self._path.exists():
+            if self._refusal.exists():
+                raise CannotCompile(self._refusal.read_text("utf-8"))
             self._compile()
 
     def prepare(self, alone: bool) -> None:
@@ -76,7 +103,8 @@ class CompiledEngine:
                 hint = {"PERFORMANCE_HINT": "LATENCY" if alone else "THROUGHPUT"}
                 if (blob := self._cached()) is None:
                     blob = self._compile()
-                compiled = self._core.import_model(ov.Tensor(blob, shared_memory=True), "CPU", hint)
+                tensor = ov.Tensor(blob, shared_memory=True)
+                compiled = self._runtime.core.import_model(tensor, "CPU", hint)
                 self._blobs.append(blob)  # OpenVINO reads the weights from where they lie.
                 idle: SimpleQueue[ov.InferRequest] = SimpleQueue()
                 for _ in range(compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")):
@@ -109,17 +137,16 @@ class CompiledEngine:
 
     def _export(self) -> Blob:
         say("  1/2 Building the network")
-        from speciesid.networks.convert import to_openvino
         from speciesid.networks.network import build_network
 
         network = build_network(self._blueprint)
         say("  2/2 Converting it")
         try:
-            graph = to_openvino(network, self._blueprint.size, self._int8)
-            compiled = self._core.compile_model(graph, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"})
-            return np.frombuffer(compiled.export_model().getbuffer(), np.uint8).copy()
-        except Exception as error:
-            raise CannotCompile(describe(error)) from error
+            compiled = self._runtime.compile(network, self._blueprint.size)
+        except CannotCompile as error:
+            self._refusal.write_text(str(error), "utf-8")
+            raise
+        return np.frombuffer(compiled.export_model().getbuffer(), np.uint8).copy()
 
 
 def _checksum(blob: Blob) -> bytes:

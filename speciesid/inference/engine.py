@@ -17,6 +17,8 @@ from speciesid.store.classifier import Floats
 # Importing torch and starting a GPU takes about as long as a laptop needs for this many photos.
 LARGE_JOB = 500
 
+_uncompiled: set[tuple[str, str | None]] = set()
+
 
 class Seen(NamedTuple):
     features: Floats
@@ -56,7 +58,10 @@ def open_engine(blueprint: Blueprint, device: str) -> Engine:
         try:
             return CompiledEngine(blueprint)
         except CannotCompile as error:
-            say(f"This network cannot be compiled, so it runs in torch, more slowly ({error}).")
+            name = blueprint.architecture.backbone.name
+            if (name, blueprint.own_sha256) not in _uncompiled:  # Its other sizes will fail too.
+                _uncompiled.add((name, blueprint.own_sha256))
+                say(f"{name} cannot be compiled, so it runs in torch, more slowly ({error}).")
     from speciesid.inference.eager import TorchEngine
 
     return TorchEngine(blueprint, device.removeprefix("torch-"))

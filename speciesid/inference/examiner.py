@@ -19,7 +19,7 @@ from speciesid.inference.answerer import Answerer, Examined
 from speciesid.inference.evidence import Evidence
 from speciesid.inference.pipeline import attempt, process
 from speciesid.inference.prediction import Prediction
-from speciesid.inference.scorer import Scorer, Sighting, sight
+from speciesid.inference.scorer import Scorer, sight
 from speciesid.observations.observation import Case, Observation, path_of
 from speciesid.store.classifier import Floats
 from speciesid.store.folder import Model
@@ -100,7 +100,7 @@ class Examiner:
         embedder = self._scorer(count).embedder
         ahead, behind = tee(photos)
         loaders = (_later(load_pixels, photo, self._size) for photo in ahead)
-        size, rows = embedder.engine.batch_size, []
+        size, rows = embedder.engine.batch_size, list[Floats]()
         for row in process(loaders, size, lambda batch: embedder.see(batch, count == 1).features):
             name = path_of(next(behind)) or f"the photo at position {len(rows)}"
             if isinstance(row, ImageError):

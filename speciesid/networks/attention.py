@@ -16,8 +16,8 @@ from speciesid.store.config import Architecture
 
 def swap_attention(
     backbone: nn.Module, architecture: Architecture, show_examples: Callable[[], object] | None
-) -> list[tuple[Callable[[nn.Module, float], None], nn.Module]]:
-    """Swap the blocks in place. Gives those that inherited weights and need annealing."""
+) -> tuple[list[nn.Module], Callable[[nn.Module, float], None] | None]:
+    """Swap the blocks in place. Gives the new ones, and how to anneal them if they need it."""
     config = architecture.attention
     assert config
     plugin_of(config)
@@ -36,14 +36,13 @@ def swap_attention(
         block: attention.build(next(block.parameters()).shape[1], block, config.options)
         for block in old.values()
     }
-    annealed = []
+    anneal = None
     if show_examples and (inherit := attention.inherit):
         for block in old.values():
             block.register_forward_pre_hook(lambda b, inputs: inherit(new[b], b, inputs[0]))
         with torch.no_grad():
             show_examples()
-        if attention.anneal:
-            annealed = [(attention.anneal, block) for block in new.values()]
+        anneal = attention.anneal
     for name, block in old.items():
         backbone.set_submodule(name, new[block])
-    return annealed
+    return list(new.values()), anneal

@@ -61,10 +61,14 @@ def readers_of(model: Model) -> dict[str, tuple[Blueprint, Calibration]]:
 
 
 def plugin_of(part: PartConfig) -> Plugin:
-    if plugin := registry().plugin(part.plugin):
+    plugin = registry().plugin(part.plugin)
+    if plugin and plugin.loaded:
         return plugin
+    needs = f"This model needs {part.name!r} from the plugin {part.plugin!r}"
+    if plugin:
+        raise ModelError(f"{needs}, which has a problem: {plugin.problems[-1]}.")
     raise ModelError(
-        f"This model needs {part.name!r} from the plugin {part.plugin!r}, which is not installed. "
+        f"{needs}, which is not installed. "
         "Install that plugin; `speciesid plugins` lists those you have."
     )
 

@@ -1,12 +1,20 @@
 """From a torch network to an OpenVINO graph for one photo at a time."""
 
 import warnings
+from collections.abc import Callable
 
+import numpy as np
 import openvino as ov
 import torch
 
+from speciesid.images.decode import Pixels
+from speciesid.images.made_up import made_up_pixels
 from speciesid.networks.int8 import quantize_linear_layers
 from speciesid.networks.network import Network
+from speciesid.store.classifier import Floats
+
+# As a share of the length of the features. bf16 stays well within it.
+_MOST_DRIFT = 0.2
 
 
 class _Looking(torch.nn.Module):
@@ -27,3 +35,12 @@ def to_openvino(network: Network, size: int, int8: bool) -> ov.Model:
     if int8:
         quantize_linear_layers(graph)
     return graph
+
+
+def check_conversion(network: Network, size: int, run: Callable[[Pixels], Floats]) -> None:
+    """Tracing follows one path through the code, and keeps quiet if photos would take another."""
+    pixels = made_up_pixels(1, size)
+    with torch.no_grad():
+        expected = network(torch.from_numpy(pixels)).numpy()
+    if np.linalg.norm(run(pixels) - expected) > _MOST_DRIFT * np.linalg.norm(expected) + 1e-6:
+        raise ValueError("compiled, it gives other features. Does it branch on a tensor's values?")

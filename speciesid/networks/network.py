@@ -34,7 +34,8 @@ class Network(nn.Module):
         self.normalize = architecture.head.normalize
         self.max_learning_rate: float | None = None
         self.locate: Callable[[nn.Module, Tensor], tuple[Tensor, Tensor]] | None = None
-        self.annealed: list[tuple[Callable[[nn.Module, float], None], nn.Module]] = []
+        self.attention: list[nn.Module] = []
+        self.annealing: Callable[[nn.Module, float], None] | None = None
         for name in ("mean", "std"):
             values = torch.tensor(getattr(architecture.preprocessing, name)) * 255
             self.register_buffer(name, values.view(3, 1, 1), persistent=False)
@@ -75,8 +76,9 @@ class Network(nn.Module):
         return self.head(features), maps.float()
 
     def anneal(self, done: float) -> None:
-        for anneal, block in self.annealed:
-            anneal(block, done)
+        if self.annealing:
+            for block in self.attention:
+                self.annealing(block, done)
 
 
 def build_network(
@@ -104,7 +106,9 @@ def build_network(
         network.locate = None if config.pooling else backbone.locate
         if architecture.attention:
             show = None if examples is None or not pretrained else lambda: network.eval()(examples)
-            network.annealed = swap_attention(network.backbone, architecture, show)
+            network.attention, network.annealing = swap_attention(
+                network.backbone, architecture, show
+            )
         if blueprint.own_weights:
             network.load_state_dict(
                 {

@@ -6,19 +6,21 @@ from collections import Counter
 from speciesid.errors import some
 from speciesid.store.config import Calibration, ModelConfig
 
+USAGE = "speciesid predict PHOTO --model "
+
 
 def model_card(config: ModelConfig) -> str:
     facts, backbone = config.training, config.architecture.backbone
     size = config.architecture.preprocessing.size
     source = "random weights"
     if weights := backbone.weights:
-        source = f"the weights of {_text(weights.repo)} at commit `{weights.revision}`"
-    network = f"A head on frozen {_text(backbone.name)} at {size} px, with {source}."
+        source = f"the weights of {markdown_text(weights.repo)} at commit `{weights.revision}`"
+    network = f"A head on frozen {markdown_text(backbone.name)} at {size} px, with {source}."
     if history := facts.get("history"):
-        network = f"{_text(backbone.name)} at {size} px, trained for {len(history)} epochs"
+        network = f"{markdown_text(backbone.name)} at {size} px, trained for {len(history)} epochs"
         network += f" from {source}."
     if attention := config.architecture.attention:
-        network += f" Attention: {_text(attention.name)}."
+        network += f" Attention: {markdown_text(attention.name)}."
     if config.calibration == Calibration():
         network += " Too few photos could be held out, so its confidence is not calibrated."
     if glance := config.glance:
@@ -26,31 +28,32 @@ def model_card(config: ModelConfig) -> str:
             f" A first look at {glance.size} px answers when its probability is at least "
             f"{glance.threshold}."
         )
-    if extras := [_text(extra.architecture.backbone.name) for extra in config.extras]:
+    if extras := [markdown_text(extra.architecture.backbone.name) for extra in config.extras]:
         network += f" The best quality also uses {' and '.join(extras)}."
     if added := facts.get("added"):
-        network += f" Added later, under the same calibration: {_text(some(added, 30))}."
+        network += f" Added later, under the same calibration: {markdown_text(some(added, 30))}."
     ranks = Counter(taxon.rank for taxon in config.taxa).most_common()
     classes = f"Classes by rank: {', '.join(f'{count} {rank}' for rank, count in ranks)}."
     if bases := Counter(taxon.basis for taxon in config.taxa if taxon.basis).most_common():
-        classes += f" Basis of the names: {', '.join(f'{n} {_text(b)}' for b, n in bases)}."
+        classes += f" Basis of the names: {', '.join(f'{n} {markdown_text(b)}' for b, n in bases)}."
     fitted = "by leaving species out"
     if field := facts.get("field_images"):
         fitted = f"on {field:,} field photos that trained nothing else"
     sections = [
         f"# A speciesid model of {len(config.taxa)} classes",
         network,
-        *map(_text, config.notes),
-        "Use it with `speciesid predict PHOTO --model FOLDER`.",
+        *map(markdown_text, config.notes),
+        f"Use it with `{USAGE}FOLDER`.",
         "## Data and terms",
         f"{facts['images']:,} training photos. {classes} `config.json` lists them.",
-        _text(facts["credit"] or "The source and terms of the photos were not stated."),
+        markdown_text(facts["credit"] or "The source and terms of the photos were not stated."),
         "The backbone's weights keep their own licence.",
         "## Accuracy",
         _accuracy_table(config),
-        *map(_text, facts.get("reasons", ())),
-        f"Made by speciesid {facts['speciesid']} with the recipe {_text(facts['recipe']['name'])} "
-        f"on {facts['engine']}. No test photo was used to fit or choose anything.",
+        *map(markdown_text, facts.get("reasons", ())),
+        f"Made by speciesid {facts['speciesid']} with the recipe "
+        f"{markdown_text(facts['recipe']['name'])} on {facts['engine']}. "
+        "No test photo was used to fit or choose anything.",
         "## Limits",
         f"A name needs a confidence of {config.thresholds.confidence}, and a photo with a "
         f"familiarity below {config.thresholds.familiarity} is unknown. These thresholds were "
@@ -71,6 +74,6 @@ def _accuracy_table(config: ModelConfig) -> str:
     return "\n".join(rows)
 
 
-def _text(text: str) -> str:
+def markdown_text(text: str) -> str:
     """Users' words, escaped so that Markdown shows them as typed."""
     return re.sub(r"([\\`*_\[\]<>#|&~])", r"\\\1", " ".join(text.split()))

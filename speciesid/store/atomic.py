@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,3 +27,20 @@ def atomic_file(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def filling(folder: Path) -> Iterator[Path]:
+    """Gives an empty folder, whose contents move into `folder` if all goes well.
+
+    `folder` itself stays, since it may be the one that a shell is in.
+    """
+    new = sibling(folder.resolve() / "new" if folder.is_dir() else folder.resolve(), "partial")
+    try:
+        new.mkdir(parents=True)
+        yield new
+        folder.mkdir(exist_ok=True)
+        for path in new.iterdir():
+            path.replace(folder / path.name)
+    finally:
+        shutil.rmtree(new, ignore_errors=True)

@@ -2,17 +2,50 @@
 
 import hashlib
 import os
+import re
+import shutil
 from pathlib import Path
+from typing import Literal, get_args
 
 import msgspec
 from platformdirs import user_cache_path
 
 from speciesid.errors import SpeciesIdError
 
+Part = Literal["compiled", "features", "archives", "models", "networks"]
+# SPECIESID_CACHE may name a folder that holds other things, perhaps under the same part names.
+_OURS = re.compile(r"\.?([0-9a-f]{32}){1,2}(\..+)?")
 
-def cache_folder(name: str) -> Path:
+
+def cache_root() -> Path:
     root = os.environ.get("SPECIESID_CACHE") or user_cache_path("speciesid", appauthor=False)
-    folder = Path(root).expanduser() / name
+    return Path(root).expanduser()
+
+
+def cache_sizes() -> dict[Part, int]:
+    """Bytes by part."""
+    return {part: sum(map(_size, _entries(part))) for part in get_args(Part)}
+
+
+def clear_cache() -> None:
+    for part in get_args(Part):
+        for entry in _entries(part):
+            if entry.is_dir() and not entry.is_symlink():
+                shutil.rmtree(entry)
+            else:
+                entry.unlink(missing_ok=True)
+
+
+def _entries(part: Part) -> list[Path]:
+    return [path for path in (cache_root() / part).glob("*") if _OURS.fullmatch(path.name)]
+
+
+def _size(entry: Path) -> int:
+    return sum(path.stat().st_size for path in (entry, *entry.rglob("*")) if path.is_file())
+
+
+def cache_folder(part: Part) -> Path:
+    folder = cache_root() / part
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -32,6 +32,7 @@ class Model:
     name: str = ""
     digest: str = ""
     """Of its config.json, which holds the hash of its weights."""
+    folder: Path | None = None
 
     @property
     def classifier(self) -> Classifier:
@@ -65,6 +66,7 @@ def read_model(folder: Path) -> Model:
             folder.absolute() / WEIGHTS if len(heads) < len(names) else None,
             folder.resolve().name,
             file_sha256(folder / CONFIG),
+            folder.absolute(),
         )
     except (KeyError, OSError, SafetensorError, ValueError) as error:
         raise _damaged(folder, f"{WEIGHTS}: {getattr(error, 'strerror', error)}") from error

@@ -48,11 +48,14 @@ def _local_copy(file: HubFile) -> Path:
         ) from error
 
 
-def _advice(error: Exception) -> str:
+def status_of(error: Exception) -> int | None:
     # A refusal can arrive wrapped in a "not in the local cache" error.
     response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
-    status = getattr(response, "status_code", None)
-    if status in (401, 403, 404):
+    return getattr(response, "status_code", None)
+
+
+def _advice(error: Exception) -> str:
+    if (status := status_of(error)) in (401, 403, 404):
         return (
             f"the Hub answered {status}. Check the name and revision, and that the repository "
             "has this file. For a private or gated one, run `hf auth login`."

@@ -75,6 +75,12 @@ def read_datasets(sources: Iterable[str | os.PathLike[str]], scratch: Path) -> l
     ]
 
 
+def most_held_out(samples: list[Sample]) -> list[Sample]:
+    """The test split, or failing that the validation split, or all."""
+    last = samples[-1].split if samples else None
+    return [sample for sample in samples if (sample.split or "train") == (last or "train")]
+
+
 def _tidy(sample: Sample) -> str:
     try:
         sample.label.encode()

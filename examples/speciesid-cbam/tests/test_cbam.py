@@ -1,0 +1,5 @@
+from speciesid.testing import check_plugin
+
+
+def test_the_plugin():
+    check_plugin("cbam")

@@ -1,0 +1,68 @@
+"""From a model to an installable plugin."""
+
+import re
+import shutil
+from pathlib import Path
+
+from speciesid.api import PathLike
+from speciesid.api.sharing import shareable
+from speciesid.errors import SpeciesIdError, some
+from speciesid.extend.hooks import PROJECT
+from speciesid.extend.registry import registry
+from speciesid.networks.blueprint import plugin_of, readers_of
+from speciesid.progress import say
+from speciesid.reports.card import USAGE
+from speciesid.reports.plugin.package import package_files, package_name
+from speciesid.store.atomic import filling
+from speciesid.store.folder import CARD, CONFIG, WEIGHTS, Model
+from speciesid.store.hub import PREFIX
+from speciesid.store.installed import installed_tasks
+
+
+def new_plugin(
+    name: str, model: PathLike, out: PathLike, *, description: str | None = None
+) -> Path:
+    """Write a package that supplies `model` as the task `name`. A Hub model is only pinned."""
+    _check_name(name)
+    folder = Path(out).expanduser()
+    if folder.is_file() or any(p.name not in (".git", ".DS_Store") for p in folder.glob("*")):
+        raise SpeciesIdError(f"{folder} is in use. A plugin needs a new or empty folder.")
+    source = shareable(model)
+    pinned = None
+    if isinstance(model, str) and model.startswith(PREFIX):
+        pinned = f"{source.model.name}@{source.folder.name}"  # The Hub's cache names the commit.
+    taxa = source.model.config.taxa
+    description = description or f"{len(taxa)} classes: {some((t.name for t in taxa), 3)}."
+    files = package_files(name, description, pinned, _other_plugins(source.model))
+    inside = f"{package_name(name)}/model"
+    if not pinned:
+        usage = USAGE.replace("--model ", f"--task {name}")
+        files[f"{inside}/{CARD}"] = source.card.replace(f"{USAGE}FOLDER", usage)
+    with filling(folder) as new:
+        for path, text in files.items():
+            (new / path).parent.mkdir(parents=True, exist_ok=True)
+            (new / path).write_text(text, "utf-8", newline="\n")
+        for each in () if pinned else (CONFIG, WEIGHTS):
+            shutil.copyfile(source.folder / each, new / inside / each)
+    if own := installed_tasks().get(name):
+        say(f"Note: on this machine, --task {name} means your model in {own}, until you delete it.")
+    return folder
+
+
+def _check_name(name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z]([-_]?[A-Za-z0-9]){0,31}", name):
+        raise SpeciesIdError(
+            "A plugin's name starts with a letter, and has up to 32 letters a to z or digits, "
+            f"perhaps with - or _ between them, unlike {name!r}."
+        )
+    package = package_name(name)
+    for plugin in registry().plugins:
+        clashes = package_name(plugin.name) == package or f"task {name}" in plugin.provides
+        if clashes and plugin.distribution.replace("-", "_") != package:
+            raise SpeciesIdError(f"{plugin.distribution} already uses {name!r}. Choose another.")
+
+
+def _other_plugins(model: Model) -> list[str]:
+    architectures = [blueprint.architecture for blueprint, _ in readers_of(model).values()]
+    parts = [part for each in architectures for part in (each.backbone, each.attention) if part]
+    return sorted({plugin_of(part).distribution for part in parts} - {PROJECT})

@@ -1,0 +1,40 @@
+"""What must not be in a model that goes to other people."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from speciesid.errors import ModelError
+from speciesid.store.folder import CARD, CONFIG
+
+_DEGREES = r"[-+]?\d{1,3}[.,]\d{3,}\s*°?\s*"
+_SECRETS = {
+    "a Hugging Face token": r"\bhf_[A-Za-z0-9]{20,}",
+    "a local path": (
+        r"(?<![\w/:.)\]<-])(~/|/[\w.-]+/)[\w.-]|\b[A-Za-z]:[\\/][^/\s]|(?<!\S)\\\\\w+\\|file://"
+    ),
+    "coordinates": rf"(?<![\w./]){_DEGREES}[NS]?[,;\s]\s*{_DEGREES}|\d°\s*\d+\s*['\u2032]",
+}
+
+
+def check_shareable(folder: Path, card: str) -> None:
+    """speciesid records none of these itself, but people type them into credits and notes."""
+    config = msgspec.json.decode((folder / CONFIG).read_text("utf-8-sig"))
+    unescaped = re.sub(r"\\(\W|_)", r"\1", card)
+    for where, text in (*_texts(config, f"{CONFIG} at "), (CARD, unescaped)):
+        for what, pattern in _SECRETS.items():
+            if re.search(pattern, text):
+                raise ModelError(
+                    f"The model's {where.rstrip('.')} seems to hold {what}, so it was not shared. "
+                    f"Take that out of {CONFIG} and {CARD}, and run again."
+                )
+
+
+def _texts(value: object, where: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        yield where, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _texts(item, f"{where}{key}.")

@@ -1,0 +1,103 @@
+"""Every example in the docs runs as typed, a page at a time, among made-up photos."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+import click
+import pytest
+from PIL import Image, ImageOps
+
+import speciesid
+from speciesid.cli import app
+from support import COLOURS, ROOT, SAMPLE, SITE, blocks, patch, write_class, write_classes
+
+PAGES = ["README.md", "examples/speciesid-cbam/README.md"]
+PAGES += sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))
+# These need the bats' archive, real data sets, hours, several machines, or .ci/run, which runs the
+# README's set-up. Their options are still checked.
+CANNOT_RUN = re.compile(
+    r"--task bats|bats-paper|birds525|birds-b5|butterflies|benchmarks/|torchrun|\bray\b|\.venv"
+)
+
+
+def commands(script):
+    return [line for line in script.replace("\\\n", " ").splitlines() if line.strip()]
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_commands_and_links_exist(page):
+    for line in (line for kind, text in blocks(page) if kind == "sh" for line in commands(text)):
+        words = shlex.split(re.sub(r" > .*", "", line), comments=True)
+        if "speciesid" in words:
+            name, *arguments = words[words.index("speciesid") + 1 :]
+            app.get_command(click.Context(app), name).make_context(name, arguments)
+    for target, _, anchor in re.findall(
+        r"\]\(([^)#]*)(#?)([^)]*)\)", (ROOT / page).read_text("utf-8")
+    ):
+        path = ((ROOT / page).parent / target) if target else ROOT / page
+        assert path.exists(), target
+        if anchor:
+            titles = re.findall(r"(?m)^#+ (.*)", path.read_text("utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+
+
+@pytest.fixture
+def workspace(tmp_path, photos, model):
+    shutil.copytree(ROOT / "samples", tmp_path / "samples")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    shutil.copytree(model, tmp_path / "my-model")
+    for name in ("photos", "my-moths", "close-ups", "training-photos"):
+        shutil.copytree(photos, tmp_path / name)
+    write_classes(tmp_path / "field-photos", range(10, 17))
+    write_class(tmp_path / "field-photos/Rubra falsa", (210, 130, 40), range(20))
+    write_class(tmp_path / "new-birds/hawkmoth", "green", range(3))
+    hoopoe = Image.open(SAMPLE).convert("RGB")
+    for name in ("photo.jpg", "cards/1.jpg", "bird-photos/Upupa epops/1.jpg"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        hoopoe.save(tmp_path / name)
+    ImageOps.mirror(hoopoe).save(tmp_path / "cards/2.jpg")
+    patch(COLOURS["red"], 99).save(tmp_path / "new.jpg")
+    files = {
+        "MyEBirdData.csv": "Common Name,Scientific Name\nEurasian Hoopoe,Upupa epops\n",
+        "names.csv": "label,scientific_name\nhawkmoth,Deilephila elpenor\n",
+        "corrections.csv": "path,label,verdict\ncards/1.jpg,HOOPOES,confirmed\n",
+        "md-results.json": '{"detection_categories": {"1": "animal"}, "images": [{"file": '
+        '"cards/1.jpg", "detections": [{"category": "1", "conf": 1, "bbox": [0, 0, 1, 1]}]}]}',
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    return tmp_path
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", PAGES)
+def test_examples_run(page, workspace):
+    env = os.environ | {
+        "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]]),
+        "PYTHONPATH": os.pathsep.join([str(SITE), str(workspace / "site")]),
+        "PIP_TARGET": str(workspace / "site"),
+        "SPECIESID_HOME": str(workspace / "home"),
+    }
+    script, program = [], ""
+    for kind, text in blocks(page):
+        if named := re.match(r"# (\S+/\S+)\n", text):
+            folder = shlex.quote(os.path.dirname(named[1]))  # noqa: PTH120
+            script.append(f"mkdir -p {folder}; cat > {named[1]} <<'END'\n{text}END")
+        elif kind == "sh":
+            script += [line for line in commands(text) if not CANNOT_RUN.search(line)]
+        elif kind == "python":
+            program += text
+    if "cbam" in page:
+        script.append("pytest examples/speciesid-cbam")
+    for command in (["bash", "-exc", "\n".join(script)], [sys.executable, "-c", program]):
+        subprocess.run(command, cwd=workspace, env=env, check=True)
+
+
+def test_the_readme_shows_the_shipped_model(birds):
+    answer = birds.predict(SAMPLE)
+    assert f"speciesid {speciesid.__version__}, model {answer.model}" in blocks("README.md")[1][1]
