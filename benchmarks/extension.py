@@ -28,7 +28,7 @@ def main(birds, scratch):
         link.symlink_to(folder.absolute())
     before = speciesid.finetune(scratch / "old", scratch / "500", task="birds").test
     extend = ("finetune", scratch / "new", "--task", "birds", "--extend", scratch / "500")
-    seconds, _ = run(SPECIESID, *extend, "--out", scratch / "525")
+    seconds = run(SPECIESID, *extend, "--out", scratch / "525").seconds
     old, new = (speciesid.evaluate(scratch / "525", scratch / part) for part in ("old", "new"))
     header("Top-1", "Before", "After", "Test photos")
     row("The 500 classes", f"{before.accuracy:.2%}", f"{old.accuracy:.2%}", old.images)

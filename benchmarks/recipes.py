@@ -24,9 +24,9 @@ def train(data, options, seed):
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["SPECIESID_CACHE"] = scratch
         out = Path(scratch, "model")
-        seconds, _ = run(SPECIESID, "finetune", data, *options, "--seed", str(seed), "--out", out)
+        ran = run(SPECIESID, "finetune", data, *options, "--seed", str(seed), "--out", out)
         facts = read_model(out).config.training
-    return facts["test"]["accuracy"], seconds, len(facts.get("history", ()))
+    return facts["test"]["accuracy"], ran.seconds, len(facts.get("history", ()))
 
 
 def main():

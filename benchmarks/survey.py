@@ -6,9 +6,7 @@ The files are links to butterfly photos. Unless a model is given, the `quick` on
 them: it is small and fast, so whatever grows with the survey shows more than it would with birds.
 """
 
-import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,12 +17,8 @@ from measure import SPECIESID, header, row, run
 
 
 def measured(*command):
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"Failed: {command}")
-    return f"{time.perf_counter() - start:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
+    ran = run(*command)
+    return f"{ran.seconds:.1f} s, {ran.megabytes:.0f} MB"
 
 
 def page_times(page):
@@ -61,7 +55,6 @@ def main(scratch, data, model=None):
         predict = (SPECIESID, "predict", card, "--model", model, "-o", out)
         cells = [measured(*predict), measured(*predict), measured(SPECIESID, "review", out)]
         rows.append([f"{count:,}", *cells, scratch / f"{count}-review/index.html"])
-    # Only now: a child's peak memory starts from its parent's, which these imports would raise.
     header("Files", "`predict -o`", "Again", "`review`", "Opening the page, a key press")
     for *cells, page in rows:
         row(*cells, page_times(page))

@@ -51,7 +51,8 @@ def hub(home):
             self.reply({"url": f"{state.address}/{name}"}, status)
 
         def info(self, name):
-            repo = state.repos[name]
+            if not (repo := state.repos.get(name)):
+                return self.reply({}, 401)
             sha, files = list(repo.commits.items())[-1]
             siblings = [{"rfilename": path} for path in files]
             self.reply({"id": name, "private": repo.private, "sha": sha, "siblings": siblings})

@@ -5,6 +5,8 @@ import pytest
 from PIL import Image, ImageEnhance, ImageOps
 
 from speciesid import DataError
+from speciesid.images.made_up import made_up_pixels
+from speciesid.training import duplicates
 from speciesid.training.dataset import Sample, read_dataset
 from speciesid.training.survey import survey
 from support import SAMPLE, write_classes
@@ -90,6 +92,16 @@ def test_near_copies_are_one_group_and_reported_across_labels(tmp_path, capsys):
     checked = survey(read_dataset(tmp_path, tmp_path))
     assert (len(checked.photos), len(set(checked.groups))) == (22, 19)
     assert "Near-duplicates under two labels (3)" in capsys.readouterr().err
+
+
+def test_a_large_set_finds_what_comparing_all_pairs_does(monkeypatch):
+    pixels = made_up_pixels(600, duplicates.SIZE)
+    copies = (0.9 * np.rot90(pixels[:50], axes=(1, 2))).astype(np.uint8)
+    pictures = duplicates.thumbnails(np.concatenate([pixels, copies, 0 * copies]))
+    expected = [(number, 600 + number) for number in range(50)]
+    assert duplicates.similar_pairs(pictures) == expected
+    monkeypatch.setattr(duplicates, "_MOST_FOR_ALL_PAIRS", 100)
+    assert duplicates.similar_pairs(pictures) == expected
 
 
 def test_a_fixed_camera_does_not_make_duplicates(tmp_path):

@@ -14,6 +14,7 @@ from PIL import Image, ImageOps
 
 import speciesid
 from speciesid.cli import app
+from speciesid.reports.review.verdicts import animal_id
 from support import COLOURS, ROOT, SAMPLE, SITE, blocks, patch, write_class, write_classes
 
 PAGES = ["README.md", "examples/speciesid-cbam/README.md"]
@@ -47,7 +48,7 @@ def test_commands_and_links_exist(page):
 
 
 @pytest.fixture
-def workspace(tmp_path, photos, model):
+def workspace(tmp_path, photos, model, birds):
     shutil.copytree(ROOT / "samples", tmp_path / "samples")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     shutil.copytree(model, tmp_path / "my-model")
@@ -62,10 +63,12 @@ def workspace(tmp_path, photos, model):
         hoopoe.save(tmp_path / name)
     ImageOps.mirror(hoopoe).save(tmp_path / "cards/2.jpg")
     patch(COLOURS["red"], 99).save(tmp_path / "new.jpg")
+    confirmed = animal_id(birds.predict(tmp_path / "cards/1.jpg"), "1.jpg")
     files = {
         "MyEBirdData.csv": "Common Name,Scientific Name\nEurasian Hoopoe,Upupa epops\n",
         "names.csv": "label,scientific_name\nhawkmoth,Deilephila elpenor\n",
-        "corrections.csv": "path,label,verdict\ncards/1.jpg,HOOPOES,confirmed\n",
+        "corrections.csv": "path,label,verdict,name,id\n"
+        f"cards/1.jpg,HOOPOES,confirmed,Upupa epops,{confirmed}\n",
         "md-results.json": '{"detection_categories": {"1": "animal"}, "images": [{"file": '
         '"cards/1.jpg", "detections": [{"category": "1", "conf": 1, "bbox": [0, 0, 1, 1]}]}]}',
     }
@@ -80,10 +83,11 @@ def test_examples_run(page, workspace):
     env = os.environ | {
         "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]]),
         "PYTHONPATH": os.pathsep.join([str(SITE), str(workspace / "site")]),
-        "PIP_TARGET": str(workspace / "site"),
         "SPECIESID_HOME": str(workspace / "home"),
     }
-    script, program = [], ""
+    # What the examples install stays in the workspace.
+    script = ['pip() { [ "$1" = install ] && set -- "$@" --target site; command pip "$@"; }']
+    program = ""
     for kind, text in blocks(page):
         if named := re.match(r"# (\S+/\S+)\n", text):
             folder = shlex.quote(os.path.dirname(named[1]))  # noqa: PTH120

@@ -2,21 +2,29 @@
 
 import threading
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from speciesid.errors import SpeciesIdError
 from speciesid.images.decode import Pixels
 from speciesid.inference.engine import Seen
 from speciesid.networks.blueprint import Blueprint
 from speciesid.networks.network import build_network
+from speciesid.networks.replay import Replay
+
+# One for all engines: nothing else of ours may use the GPU while a graph is recorded.
+_turn = threading.Lock()
 
 
 class TorchEngine:
     def __init__(self, blueprint: Blueprint, device: str) -> None:
         self._device = torch_device(device)
         self._half = self._device.type != "cpu"
-        self._network = build_network(blueprint).to(self._device)
-        self._turn = threading.Lock()
+        network = build_network(blueprint)
+        with _turn:
+            self._network = network.to(self._device)
+        self._replays: dict[int, Replay[tuple[Tensor, Tensor]]] = {}
         self.name = f"torch-{self._device.type}-{'f16' if self._half else 'f32'}"
         self.batch_size = 32 if self._half else 8
 
@@ -24,13 +32,24 @@ class TorchEngine:
         """The network is ready once it is built."""
 
     def embed(self, pixels: Pixels, alone: bool = False) -> Seen:
-        with self._turn, torch.inference_mode():
+        with _turn, torch.inference_mode():
             batch = torch.from_numpy(pixels).to(self._device)
-            with torch.autocast(self._device.type, torch.float16, enabled=self._half):
-                features, maps = self._network.look(batch)
-            if self._half and not features.isfinite().all():  # Some networks overflow 16 bits.
-                features, maps = self._network.look(batch)
-            return Seen(features.cpu().numpy(), maps.cpu().numpy())
+            look = self._replay if self._device.type == "cuda" else self._look
+            seen = Seen(*(part.cpu().numpy()[: len(pixels)] for part in look(batch)))
+            if self._half and not np.isfinite(seen.features).all():  # Some overflow 16 bits.
+                return Seen(*(part.cpu().numpy() for part in self._network.look(batch)))
+            return seen
+
+    def _look(self, batch: Tensor) -> tuple[Tensor, Tensor]:
+        with torch.autocast(self._device.type, torch.float16, enabled=self._half):
+            return self._network.look(batch)
+
+    def _replay(self, batch: Tensor) -> tuple[Tensor, Tensor]:
+        """Batches are filled up to a power of two, so that few shapes need recording."""
+        count = 1 << (len(batch) - 1).bit_length()
+        with torch.cuda.device(self._device):
+            replay = self._replays.setdefault(count, Replay(self._look))
+            return replay(torch.cat([batch, batch[: count - len(batch)]]))
 
 
 def torch_device(name: str) -> torch.device:

@@ -16,14 +16,14 @@ from speciesid.training.recipes import with_settings
 
 
 def check_recipe(recipe: Recipe | str) -> None:
-    """Its values and names hold, and an epoch of each phase, from scratch, gives a model."""
+    """Its values and names hold, and its head, or an epoch of each phase, gives a model."""
     with checking(registry().recipes, recipe) as name, tempfile.TemporaryDirectory() as scratch:
         whole = with_settings(registry().recipes.get(name), {})
         for backbone in (*whole.candidates, *(whole.extra_backbones or ())):
             registry().backbone(backbone)
         brief = replace(
             whole,
-            pretrained=False,
+            pretrained=whole.pretrained and not whole.phases,
             extra_backbones=None,
             minutes=None,
             batch_size=2,

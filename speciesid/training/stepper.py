@@ -1,7 +1,7 @@
 """Gradient steps and validation passes for one phase."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch.nn.functional import cross_entropy
 
 from speciesid.extend.recipe import Phase, Recipe
 from speciesid.images.decode import Pixels
+from speciesid.networks.replay import Replay
 from speciesid.training.augment import augment
 from speciesid.training.checkpoint import Tensors
 from speciesid.training.folds import Labels
@@ -43,6 +44,14 @@ class Stepper:
         self._module: nn.Module = trainee
         if hardware.processes > 1:
             self._module = nn.parallel.DistributedDataParallel(trainee)
+        self._backward: Callable[[Tensor, Tensor], Tensor] = self._find_gradients
+        # A recording would not see what annealing changes.
+        if (
+            hardware.device.type == "cuda"
+            and hardware.processes == 1
+            and not trainee.network.annealing
+        ):
+            self._backward = Replay(self._find_gradients)
         # A frozen backbone gives the same features for the same pixels in every epoch.
         self._features: dict[int, Tensor] | None = None if phase.unfreeze else {}
 
@@ -63,13 +72,17 @@ class Stepper:
             inputs = augment(self._pixels(batch), self._recipe.augmentations)
         else:
             inputs = self._plain_inputs(batch)
+        scores = self._backward(inputs, labels)
+        self._scaler.step(self._optimizer)
+        self._scaler.update()
+        return scores.clone()
+
+    def _find_gradients(self, inputs: Tensor, labels: Tensor) -> Tensor:
+        self._optimizer.zero_grad()
         with self._hardware.autocast():
             logits = self._module(inputs)
         loss = cross_entropy(logits, labels, label_smoothing=self._recipe.label_smoothing)
         self._scaler.scale(loss).backward()
-        self._scaler.step(self._optimizer)
-        self._scaler.update()
-        self._optimizer.zero_grad()
         return torch.stack([loss.detach(), (logits.argmax(dim=1) == labels).float().mean()])
 
     @torch.no_grad()
