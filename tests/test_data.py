@@ -1,6 +1,7 @@
 import shutil
 import zipfile
 
+import numpy as np
 import pytest
 from PIL import Image, ImageEnhance, ImageOps
 

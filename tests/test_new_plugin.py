@@ -43,10 +43,13 @@ def test_the_package_is_small_and_depends_on_nothing(cli, model, tmp_path, monke
     assert len(source.splitlines()) <= 15 and "SPECIESID_API = 1" in source
     assert tomllib.loads((folder / "pyproject.toml").read_text())["project"]["dependencies"] == []
     assert "needs the plugin tiny" in (folder / "README.md").read_text()
+    assert "local path" in cli("new-plugin", "b", "--model", model, "--description", "~/site")[2]
     assert "new or empty folder" in cli("new-plugin", "hues", "--model", model)[2]
 
 
-@pytest.mark.parametrize("name", ["birds", "Bats", "builtin", "colours", "../x", "9lives", "é", ""])
+@pytest.mark.parametrize(
+    "name", ["birds", "Bats", "builtin", "colours", "tiny", "../x", "9lives", "é", ""]
+)
 def test_a_name_that_is_taken_or_unusable(model, tmp_path, name):
     with pytest.raises(SpeciesIdError, match=r"already uses|starts with a letter"):
         new_plugin(name, model, tmp_path / "out")

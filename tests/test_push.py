@@ -81,6 +81,7 @@ def test_the_users_own_card_and_metadata_are_kept(model_copy):
         ("In ~/photos", "local path"),
         (TOKEN, "token"),
         ("Roost at 24.8801, 102.8329", "coordinates"),
+        ("lat 51.5073 lon -0.1277", "coordinates"),
         ("At 24°52'48\"N", "coordinates"),
         ("https://example.org/a/b, doi 10.1155/2024/8254130, CC BY 4.0, 1/2/2026, and/or", None),
     ],

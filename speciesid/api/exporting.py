@@ -69,6 +69,8 @@ def export(
             _known(read_dataset(Path(data).expanduser(), Path(scratch)), model) if data else []
         )
         scored = most_held_out(samples)
+        if scored and scored[0].split != "test":
+            say("The data has no test split. Photos that the model learnt from hide a loss.")
         say("Tracing the network.")
         write_onnx(model, graph := (plain := Path(scratch, "float.onnx")))
         if quantizer := Quantizer(plain) if int8 else None:
@@ -85,8 +87,9 @@ def export(
             (new / name).write_text(text, "utf-8", newline="\n")
         scores = _score(model, scored, plain, list(paths.values())) if data else [{}] * len(paths)
         stale = _OURS - {path.name for path in new.iterdir()}
-    for name in stale:
-        (folder / name).unlink(missing_ok=True)
+    for path in filter(Path.exists, (folder / name for name in sorted(stale))):
+        say(f"Deleting {path}, which was of the earlier export.")
+        path.unlink()
     return [
         Exported(
             format=name,
@@ -121,6 +124,7 @@ def _set_aside(samples: list[Sample], scored: list[Sample]) -> tuple[list[Sample
     pool = samples[: len(samples) - len(scored)] or scored[::2]
     order = np.random.default_rng(0).permutation(len(pool))[:_MOST_TO_CALIBRATE]
     spare = [pool[position] for position in order]
+    say(f"{len(spare)} photos set the ranges, and are not scored.")
     taken = set(spare)
     return spare, [sample for sample in scored if sample not in taken]
 

@@ -7,16 +7,16 @@ from pathlib import Path
 from speciesid.api import PathLike
 from speciesid.api.sharing import shareable
 from speciesid.errors import SpeciesIdError, some
-from speciesid.extend.hooks import PROJECT
 from speciesid.extend.registry import registry
-from speciesid.networks.blueprint import plugin_of, readers_of
+from speciesid.networks.blueprint import packages_needed
 from speciesid.progress import say
 from speciesid.reports.card import USAGE
 from speciesid.reports.plugin.package import package_files, package_name
 from speciesid.store.atomic import filling
-from speciesid.store.folder import CARD, CONFIG, WEIGHTS, Model
+from speciesid.store.folder import CARD, CONFIG, WEIGHTS
 from speciesid.store.hub import PREFIX
 from speciesid.store.installed import installed_tasks
+from speciesid.store.leaks import check_text
 
 
 def new_plugin(
@@ -33,7 +33,9 @@ def new_plugin(
         pinned = f"{source.model.name}@{source.folder.name}"  # The Hub's cache names the commit.
     taxa = source.model.config.taxa
     description = description or f"{len(taxa)} classes: {some((t.name for t in taxa), 3)}."
-    files = package_files(name, description, pinned, _other_plugins(source.model))
+    check_text("The description", description)
+    needs = packages_needed(source.model.config)
+    files = package_files(name, description, pinned, needs)
     inside = f"{package_name(name)}/model"
     if not pinned:
         usage = USAGE.replace("--model ", f"--task {name}")
@@ -44,6 +46,8 @@ def new_plugin(
             (new / path).write_text(text, "utf-8", newline="\n")
         for each in () if pinned else (CONFIG, WEIGHTS):
             shutil.copyfile(source.folder / each, new / inside / each)
+    if needs:
+        say(f"Note: whoever installs it also needs {some(needs)}.")
     if own := installed_tasks().get(name):
         say(f"Note: on this machine, --task {name} means your model in {own}, until you delete it.")
     return folder
@@ -57,12 +61,9 @@ def _check_name(name: str) -> None:
         )
     package = package_name(name)
     for plugin in registry().plugins:
-        clashes = package_name(plugin.name) == package or f"task {name}" in plugin.provides
-        if clashes and plugin.distribution.replace("-", "_") != package:
+        distribution = plugin.distribution.lower().replace("-", "_")
+        clashes = package in (distribution, package_name(plugin.name))
+        # Installing replaces a package of the same name, so that must be an earlier version.
+        is_earlier = distribution == package and set(plugin.provides) <= {f"task {name}"}
+        if (clashes or f"task {name}" in plugin.provides) and not is_earlier:
             raise SpeciesIdError(f"{plugin.distribution} already uses {name!r}. Choose another.")
-
-
-def _other_plugins(model: Model) -> list[str]:
-    architectures = [blueprint.architecture for blueprint, _ in readers_of(model).values()]
-    parts = [part for each in architectures for part in (each.backbone, each.attention) if part]
-    return sorted({plugin_of(part).distribution for part in parts} - {PROJECT})

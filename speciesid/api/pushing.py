@@ -37,6 +37,8 @@ def push(
     repo = repo.removeprefix(PREFIX)
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repo, re.ASCII) or ".." in repo:
         raise SpeciesIdError(f"{repo!r} is not a repository's name. Write owner/name.")
+    if license and not re.fullmatch(r"[\w.-]+", license):
+        raise SpeciesIdError(f"The Hub names licences like cc-by-4.0 and mit, unlike {license!r}.")
     source = shareable(model)
     datasets = [datasets] if isinstance(datasets, str) else datasets
     card = hub_card(source.card, source.model.config, repo, license and license.lower(), datasets)

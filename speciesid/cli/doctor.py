@@ -57,7 +57,7 @@ def _devices() -> Iterator[str]:
 
 
 def _engine() -> Iterator[str]:
-    from speciesid.inference.compiled import Runtime
+    from speciesid.inference.runtime import Runtime
 
     plain, int8 = Runtime(int8=False), Runtime(int8=True)
     yield f"{plain.name} on {plain.core.get_property('CPU', 'FULL_DEVICE_NAME').strip()}"

@@ -21,7 +21,8 @@ def export(task: str | None, model: str | None, out: Path, **given: Any) -> None
     from speciesid.api import exporting
 
     for each in exporting.export(found, out, **given):
-        line = f"{each.path}: {each.megabytes:,.1f} MB."
+        weights = " with model.bin" if each.format == "openvino" else ""
+        line = f"{each.path}{weights}: {each.megabytes:.3g} MB."
         if each.accuracy is not None and each.float_accuracy is not None:
             line += (
                 f" Top-1 {each.accuracy:.1%} on {each.images:,} photos, against "

@@ -9,11 +9,16 @@ from speciesid.progress import printable
 
 @click.command("new-plugin", short_help="Write an installable plugin around a model.")
 @click.argument("name")
-@options.text("--model", required=True, metavar="DIR", help="A model folder, or hf:owner/name.")
+@options.text(
+    "--model", required=True, metavar="DIR", help="A model folder, a task, or hf:owner/name."
+)
 @options.path("--out", metavar="PATH", help="The package's folder: speciesid-NAME.")
 @options.text("--description", metavar="TEXT", help="One line, for `speciesid tasks`.")
 def new_plugin(name: str, model: str, out: Path | None, description: str | None) -> None:
-    """Write an installable package that supplies a model as the task NAME."""
+    """Write an installable package that supplies a model as the task NAME.
+
+    NAME starts with a letter, and has letters, digits, - and _.
+    """
     from speciesid.api import packaging
 
     folder = packaging.new_plugin(

@@ -81,7 +81,7 @@ class Catalogue(Generic[T]):
     def including(self, item: T) -> Iterator[None]:
         """For a while, `item` holds its name, as if a plugin supplied it."""
         before = self.items, self.owners
-        self._plugins.append(plugin := Plugin(f"<{self.noun}>", "", "", loaded=True))
+        self._plugins.append(plugin := Plugin(f"under test ({self.noun})", "", "", loaded=True))
         self.items, self.owners = self.items | {item.name: item}, self.owners | {item.name: plugin}
         try:
             yield

@@ -6,64 +6,20 @@ import threading
 import zlib
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
-import openvino as ov
 from numpy.typing import NDArray
 
-from speciesid.errors import describe
 from speciesid.images.decode import Pixels
 from speciesid.inference.engine import Seen
+from speciesid.inference.runtime import CannotCompile, Runtime, ov
 from speciesid.networks.blueprint import Blueprint
 from speciesid.progress import say
 from speciesid.store.atomic import atomic_file
 from speciesid.store.cache import cache_folder, cache_key, unwritable
 
-if TYPE_CHECKING:
-    from speciesid.networks.network import Network
-
-# OpenVINO's bindings set up NumPy on first use, and deadlock if two threads get there together.
-_ = ov.Tensor(np.zeros(1, np.uint8)).data
-
 Blob = NDArray[np.uint8]
-
-
-class CannotCompile(Exception):
-    """OpenVINO lacks something that the network uses."""
-
-
-class Runtime:
-    """OpenVINO, set to the precision that suits a backbone and this CPU."""
-
-    def __init__(self, int8: bool) -> None:
-        self.core = ov.Core()
-        abilities = self.core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        x86 = platform.machine().lower() in {"x86_64", "amd64"}
-        self._int8 = x86 and int8
-        # Around 8-bit layers, bf16 would round away what the scaling keeps.
-        precision = "bf16" if x86 and "BF16" in abilities and not self._int8 else "f32"
-        self.name = f"openvino-{'int8' if self._int8 else precision}"
-        # Pinned threads of two processes would all pick the same cores.
-        settings = {"INFERENCE_PRECISION_HINT": precision, "ENABLE_CPU_PINNING": False}
-        self.core.set_property("CPU", settings)
-        if self._int8:
-            # Generating fused kernels triples this graph's load time and gains no speed. The
-            # switch is not public, so a later OpenVINO may refuse it.
-            with suppress(RuntimeError):
-                self.core.set_property("CPU", {"SNIPPETS_MODE": "DISABLE"})
-
-    def compile(self, network: "Network", size: int) -> ov.CompiledModel:
-        from speciesid.networks.convert import check_conversion, to_openvino
-
-        try:
-            graph = to_openvino(network, size, self._int8)
-            compiled = self.core.compile_model(graph, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"})
-            if not self._int8:  # Made-up pictures say nothing of what 8 bits cost on photos.
-                check_conversion(network, size, lambda pixels: compiled(pixels)[0])
-        except Exception as error:
-            raise CannotCompile(describe(error)) from error
-        return compiled
 
 
 class CompiledEngine:
@@ -78,7 +34,7 @@ class CompiledEngine:
         self._refusal = self._path.with_suffix(".refused")
         self._blobs: list[Blob] = []
         self._loading = threading.Lock()
-        self._idle: dict[bool, SimpleQueue[ov.InferRequest]] = {}
+        self._idle: dict[bool, SimpleQueue[Any]] = {}
         if not self._path.exists():
             if self._refusal.exists():
                 raise CannotCompile(self._refusal.read_text("utf-8"))
@@ -96,7 +52,7 @@ class CompiledEngine:
         finally:
             idle.put(request)
 
-    def _requests(self, alone: bool) -> "SimpleQueue[ov.InferRequest]":
+    def _requests(self, alone: bool) -> SimpleQueue[Any]:
         """All cores work on a lone photo; a job gets a photo a stream."""
         with self._loading:
             if alone not in self._idle:
@@ -106,7 +62,7 @@ class CompiledEngine:
                 tensor = ov.Tensor(blob, shared_memory=True)
                 compiled = self._runtime.core.import_model(tensor, "CPU", hint)
                 self._blobs.append(blob)  # OpenVINO reads the weights from where they lie.
-                idle: SimpleQueue[ov.InferRequest] = SimpleQueue()
+                idle: SimpleQueue[Any] = SimpleQueue()
                 for _ in range(compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")):
                     idle.put(compiled.create_infer_request())
                 self._idle[alone] = idle

@@ -53,7 +53,8 @@ def choose_device(device: str, photos: int) -> str:
 
 def open_engine(blueprint: Blueprint, device: str) -> Engine:
     if device == "cpu":
-        from speciesid.inference.compiled import CannotCompile, CompiledEngine
+        from speciesid.inference.compiled import CompiledEngine
+        from speciesid.inference.runtime import CannotCompile
 
         try:
             return CompiledEngine(blueprint)

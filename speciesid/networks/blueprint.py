@@ -5,6 +5,7 @@ from pathlib import Path
 
 from speciesid import __version__
 from speciesid.errors import ModelError
+from speciesid.extend.hooks import PROJECT
 from speciesid.extend.recipe import Recipe
 from speciesid.extend.registry import Plugin, registry
 from speciesid.progress import say
@@ -15,6 +16,7 @@ from speciesid.store.config import (
     BackboneConfig,
     Calibration,
     HeadConfig,
+    ModelConfig,
     PartConfig,
     Preprocessing,
     extra_name,
@@ -64,13 +66,21 @@ def plugin_of(part: PartConfig) -> Plugin:
     plugin = registry().plugin(part.plugin)
     if plugin and plugin.loaded:
         return plugin
-    needs = f"This model needs {part.name!r} from the plugin {part.plugin!r}"
+    kind = "backbone" if isinstance(part, BackboneConfig) else "attention block"
+    needs = f"This model needs the {kind} {part.name!r} from the plugin {part.plugin!r}"
     if plugin:
         raise ModelError(f"{needs}, which has a problem: {plugin.problems[-1]}.")
     raise ModelError(
         f"{needs}, which is not installed. "
-        "Install that plugin; `speciesid plugins` lists those you have."
+        "Ask the model's author for it; `speciesid plugins` lists those you have."
     )
+
+
+def packages_needed(config: ModelConfig) -> list[str]:
+    """Those, besides speciesid, that supply the parts of a model."""
+    architectures = [config.architecture, *(extra.architecture for extra in config.extras)]
+    parts = [part for each in architectures for part in (each.backbone, each.attention) if part]
+    return sorted({plugin_of(part).distribution for part in parts} - {PROJECT, ""})
 
 
 def architecture_for(recipe: Recipe) -> Architecture:

@@ -101,7 +101,9 @@ def build_network(
             options=config.options,
             stochastic_depth=recipe.stochastic_depth if recipe else 0,
         )
-        network = Network(backbone.build(args), architecture, recipe.dropout if recipe else ())
+        if not isinstance(module := backbone.build(args), nn.Module):
+            raise TypeError(f"`build` gave {type(module).__name__}, not a torch module")
+        network = Network(module, architecture, recipe.dropout if recipe else ())
         network.max_learning_rate = backbone.max_learning_rate if pretrained else None
         network.locate = None if config.pooling else backbone.locate
         if architecture.attention:
@@ -120,8 +122,9 @@ def build_network(
     except SpeciesIdError:
         raise
     except Exception as error:  # A plugin's code, or weights that do not fit it.
+        blocks = f"with the attention {block.name!r} " if (block := architecture.attention) else ""
         raise ModelError(
-            f"Cannot build the backbone {config.name!r} of plugin {config.plugin!r} "
+            f"Cannot build the backbone {config.name!r} of plugin {config.plugin!r} {blocks}"
             f"at {blueprint.size} px: {describe(error)}"
         ) from error
     return network.eval()

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from speciesid.errors import some
+from speciesid.networks.blueprint import packages_needed
 from speciesid.store.config import Calibration, ModelConfig
 
 USAGE = "speciesid predict PHOTO --model "
@@ -30,6 +31,8 @@ def model_card(config: ModelConfig) -> str:
         )
     if extras := [markdown_text(extra.architecture.backbone.name) for extra in config.extras]:
         network += f" The best quality also uses {' and '.join(extras)}."
+    if packages := packages_needed(config):
+        network += f" It needs these plugins: {markdown_text(', '.join(packages))}."
     if added := facts.get("added"):
         network += f" Added later, under the same calibration: {markdown_text(some(added, 30))}."
     ranks = Counter(taxon.rank for taxon in config.taxa).most_common()

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from speciesid.errors import SpeciesIdError
+
 
 def sibling(path: Path, suffix: str) -> Path:
     """An unused hidden name on the same file system, from which a rename is atomic."""
@@ -37,7 +39,10 @@ def filling(folder: Path) -> Iterator[Path]:
     """
     new = sibling(folder.resolve() / "new" if folder.is_dir() else folder.resolve(), "partial")
     try:
-        new.mkdir(parents=True)
+        try:
+            new.mkdir(parents=True)
+        except OSError as error:
+            raise SpeciesIdError(f"Cannot write to {folder}: {error.strerror}.") from error
         yield new
         folder.mkdir(exist_ok=True)
         for path in new.iterdir():

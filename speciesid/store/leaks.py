@@ -15,7 +15,10 @@ _SECRETS = {
     "a local path": (
         r"(?<![\w/:.)\]<-])(~/|/[\w.-]+/)[\w.-]|\b[A-Za-z]:[\\/][^/\s]|(?<!\S)\\\\\w+\\|file://"
     ),
-    "coordinates": rf"(?<![\w./]){_DEGREES}[NS]?[,;\s]\s*{_DEGREES}|\d°\s*\d+\s*['\u2032]",
+    "coordinates": (
+        rf"(?<![\w./]){_DEGREES}[NS]?[,;\s]\s*{_DEGREES}|\d°\s*\d+\s*['\u2032]"
+        r"|(?i:\b(lat|latitude|lon|lng|longitude|gps)\b)\W{0,4}\d{1,3}[.,]\d"
+    ),
 }
 
 
@@ -24,12 +27,16 @@ def check_shareable(folder: Path, card: str) -> None:
     config = msgspec.json.decode((folder / CONFIG).read_text("utf-8-sig"))
     unescaped = re.sub(r"\\(\W|_)", r"\1", card)
     for where, text in (*_texts(config, f"{CONFIG} at "), (CARD, unescaped)):
-        for what, pattern in _SECRETS.items():
-            if re.search(pattern, text):
-                raise ModelError(
-                    f"The model's {where.rstrip('.')} seems to hold {what}, so it was not shared. "
-                    f"Take that out of {CONFIG} and {CARD}, and run again."
-                )
+        check_text(f"The model's {where.rstrip('.')}", text, f" of {CONFIG} and {CARD}")
+
+
+def check_text(where: str, text: str, source: str = "") -> None:
+    for what, pattern in _SECRETS.items():
+        if re.search(pattern, text):
+            raise ModelError(
+                f"{where} seems to hold {what}, so nothing was shared. "
+                f"Take that out{source}, and run again."
+            )
 
 
 def _texts(value: object, where: str) -> Iterator[tuple[str, str]]:

@@ -12,7 +12,7 @@ from speciesid.extend.contracts import Attention, Backbone
 from speciesid.extend.recipe import Recipe
 from speciesid.extend.registry import registry
 from speciesid.images.made_up import made_up_pixels
-from speciesid.inference.compiled import CannotCompile, Runtime
+from speciesid.inference.runtime import CannotCompile, Runtime
 from speciesid.networks.blueprint import Blueprint, architecture_for
 from speciesid.networks.network import Network, build_network, save_network
 from speciesid.testing.subject import checking, require

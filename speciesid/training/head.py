@@ -1,6 +1,7 @@
 """A head on frozen features, calibrated and tried on photos and species that it has not seen."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,6 +23,8 @@ from speciesid.training.thresholds import Trial
 _GLANCE_LOSS = 0.002
 _LEAST_THRESHOLD = 0.9
 _ROUNDS_OF_LEAVING_OUT = 5
+# Once this many photos and classes have been left out, more rounds only take time.
+_ENOUGH_PHOTOS, _ENOUGH_CLASSES = 1000, 100
 
 Fit = Callable[[NDArray[np.bool_], Labels], Classifier]
 """A classifier from the marked photos, whose classes are renumbered as the given labels."""
@@ -38,11 +41,13 @@ class FittedHead:
 def fit_head(features: Floats, labels: Labels, folds: Labels) -> FittedHead:
     """`labels` run from 0 with none missing. A photo in fold -1 is never held out."""
     held = folds >= 0
-    logits, familiarity = _try_parts(features, labels, folds, _fitter(features), "Cross-validating")
+    with threadpool_limits(1), ThreadPoolExecutor(1) as pool:
+        whole = pool.submit(fit_classifier, features, labels)
+        fit = _fitter(features)
+        logits, familiarity = _try_parts(features, labels, folds, fit, "Cross-validating")
     calibration = calibrate(logits[held], labels[held], np.bincount(labels))
     bias = rarity_bias(np.bincount(labels), calibration)
-    with threadpool_limits(1):
-        classifier = replace(fit_classifier(features, labels), bias=bias)
+    classifier = replace(whole.result(), bias=bias)
     scores = softmax((logits[held] + bias) / calibration.temperature)
     return FittedHead(
         classifier.rounded(), calibration, Trial(scores, familiarity[held], labels[held])
@@ -52,13 +57,18 @@ def fit_head(features: Floats, labels: Labels, folds: Labels) -> FittedHead:
 def leave_species_out(
     features: Floats, labels: Labels, head: FittedHead, fit: Fit | None = None
 ) -> Trial:
-    """Every photo, as scored by a head that was fitted without its class."""
+    """Photos, each as scored by a head that was fitted without its class."""
     order = np.random.default_rng(0).permutation(labels.max() + 1)
     parts = order[labels] % _ROUNDS_OF_LEAVING_OUT
+    for last in range(_ROUNDS_OF_LEAVING_OUT):
+        tried = parts <= last
+        if tried.sum() >= _ENOUGH_PHOTOS and len(np.unique(labels[tried])) >= _ENOUGH_CLASSES:
+            break
+    parts[~tried] = -1
     fit = fit or _fitter(features)
     logits, familiarity = _try_parts(features, labels, parts, fit, "Leaving species out")
-    scores = softmax((logits + head.classifier.bias) / head.calibration.temperature)
-    return Trial(scores, familiarity, labels)
+    scores = softmax((logits[tried] + head.classifier.bias) / head.calibration.temperature)
+    return Trial(scores, familiarity[tried], labels[tried])
 
 
 def _fitter(features: Floats) -> Fit:
