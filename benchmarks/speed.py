@@ -2,7 +2,7 @@
 
 python benchmarks/speed.py DATA [PART...]
 
-With no parts it runs them all, and the last only on a machine with a CUDA card.
+With no parts it runs them all. The last needs a CUDA card.
 """
 
 import compileall

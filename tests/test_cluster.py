@@ -14,6 +14,7 @@ def test_a_missing_extra_is_named(model, photos, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Ray's clusters need Linux")
+@pytest.mark.slow
 def test_two_workers_of_which_one_is_killed(model, photos, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for copy in range(150):

@@ -37,6 +37,7 @@ def test_what_cannot_be_added(model, photos, tmp_path, options, message):
         finetune(photos, tmp_path / "m", extend=model, **options)
 
 
+@pytest.mark.slow
 def test_classes_from_field_photos_do_not_claim_other_field_photos(birds, real_data, tmp_path):
     field = real_data / "field-dev"
     for name in ("Argya striata", "Ocyceros birostris"):

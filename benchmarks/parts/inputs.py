@@ -94,7 +94,7 @@ class Inputs:
         import openvino as ov  # After speciesid, which turns its telemetry off.
 
         weights, example = self.stock_weights(reference), torch.zeros(1, 3, 224, 224)
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
             graph = ov.convert_model(
                 stock.Model(weights), example_input=example, input=[example.shape]
             )

@@ -24,12 +24,16 @@ def decode(path):
 
 def main(model, target):
     paths, best = sorted(target.rglob("*.jpg")) or [target], {}
+
+    def keep(request, path):
+        best[path] = request.get_output_tensor().data.argmax()
+
     hint = "THROUGHPUT" if len(paths) > 1 else "LATENCY"
     settings = {"PERFORMANCE_HINT": hint, "CACHE_DIR": str(model.with_suffix(".cache"))}
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         decoded = pool.map(decode, paths)
         queue = ov.AsyncInferQueue(ov.Core().compile_model(model, "CPU", settings))
-        queue.set_callback(lambda done, path: best.update({path: done.results[0].argmax()}))
+        queue.set_callback(keep)
         for path, pixels in zip(paths, decoded, strict=True):
             queue.start_async(pixels, path)
         queue.wait_all()

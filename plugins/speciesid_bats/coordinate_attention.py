@@ -30,8 +30,16 @@ class CoordinateAttention(nn.Module):
         self.inherited = False
 
     def forward(self, x: Tensor) -> Tensor:
-        height = x.shape[2]
-        rows, columns = self._means(x)
+        # torch is fastest on sums with channels last, and compiled runtimes on pools without.
+        tracing = torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
+        compiling = tracing or torch.compiler.is_exporting()
+        grid = x.permute(0, 2, 3, 1)
+        height, width = map(int, x.shape[2:])
+        if compiling:
+            pools = avg_pool2d(x, (1, width)), avg_pool2d(x, (height, 1))
+            rows, columns = (pool.flatten(2).transpose(1, 2) for pool in pools)
+        else:  # Dividing after the sum keeps the division off the whole map in the backward pass.
+            rows, columns = grid.sum(2) / width, grid.sum(1) / height
         strips = torch.cat([rows, columns], dim=1)
         if self.locality < 1:
             strips = self.locality * strips + (1 - self.locality) * rows.mean(1, keepdim=True)
@@ -39,21 +47,14 @@ class CoordinateAttention(nn.Module):
             self.norm.eval()
         squeezed = self.squeeze(strips)
         hidden = self.activation(self.norm(squeezed.flatten(0, 1))).view_as(squeezed)
-        by_row = self.row_gate(hidden[:, :height]).sigmoid().transpose(1, 2)
-        by_column = self.column_gate(hidden[:, height:]).sigmoid().transpose(1, 2)
-        gated: Tensor = x * by_row[..., None] * by_column[:, :, None]
+        by_row = self.row_gate(hidden[:, :height]).sigmoid()[:, :, None]
+        by_column = self.column_gate(hidden[:, height:]).sigmoid()[:, None]
+        gated: Tensor
+        if compiling:
+            gated = x * by_row.permute(0, 3, 1, 2) * by_column.permute(0, 3, 1, 2)
+        else:
+            gated = (grid * by_row * by_column).permute(0, 3, 1, 2)
         return gated
-
-    def _means(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """N x height x channels, and N x width x channels."""
-        height, width = map(int, x.shape[2:])
-        if not x.requires_grad:  # Once compiled, sums take a third of the network's time.
-            return avg_pool2d(x, (1, width)).flatten(2).transpose(1, 2), avg_pool2d(
-                x, (height, 1)
-            ).flatten(2).transpose(1, 2)
-        # Dividing after the sum keeps the division off the whole map in the backward pass.
-        grid = x.permute(0, 2, 3, 1)
-        return grid.sum(2) / width, grid.sum(1) / height
 
     def inherit(self, block: nn.Module, inputs: Tensor) -> None:
         """Start out as a squeeze-excitation block: its weights gate rows, and columns are open."""

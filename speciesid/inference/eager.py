@@ -1,6 +1,6 @@
 """The torch engine: half precision on a GPU, and the fp32 reference on a CPU."""
 
-import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -13,17 +13,16 @@ from speciesid.networks.blueprint import Blueprint
 from speciesid.networks.network import build_network
 from speciesid.networks.replay import Replay
 
-# One for all engines: nothing else of ours may use the GPU while a graph is recorded.
-_turn = threading.Lock()
+# All of torch's work is on one thread: cuDNN is set up for each thread, which cannot be done while
+# a graph is being recorded.
+_worker = ThreadPoolExecutor(1)
 
 
 class TorchEngine:
     def __init__(self, blueprint: Blueprint, device: str) -> None:
         self._device = torch_device(device)
         self._half = self._device.type != "cpu"
-        network = build_network(blueprint)
-        with _turn:
-            self._network = network.to(self._device)
+        self._network = _worker.submit(build_network(blueprint).to, self._device).result()
         self._replays: dict[int, Replay[tuple[Tensor, Tensor]]] = {}
         self.name = f"torch-{self._device.type}-{'f16' if self._half else 'f32'}"
         self.batch_size = 32 if self._half else 8
@@ -32,7 +31,10 @@ class TorchEngine:
         """The network is ready once it is built."""
 
     def embed(self, pixels: Pixels, alone: bool = False) -> Seen:
-        with _turn, torch.inference_mode():
+        return _worker.submit(self._embed, pixels).result()
+
+    def _embed(self, pixels: Pixels) -> Seen:
+        with torch.inference_mode():
             batch = torch.from_numpy(pixels).to(self._device)
             look = self._replay if self._device.type == "cuda" else self._look
             seen = Seen(*(part.cpu().numpy()[: len(pixels)] for part in look(batch)))

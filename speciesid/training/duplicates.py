@@ -69,16 +69,21 @@ def _cells(views: Floats, count: int) -> list[NDArray[np.intp]]:
     patterned = np.flatnonzero(np.linalg.norm(views, axis=1) >= _LEAST_SIMILARITY)
     if min(count, len(patterned)) <= _MOST_FOR_ALL_PAIRS:
         return [patterned]
-    sample = np.random.default_rng(0).choice(patterned, 4 * math.isqrt(count))
+    sample = np.random.default_rng(0).choice(patterned, 10 * math.isqrt(count))
     pivots = views[sample].T
-    nearest = np.concatenate(
-        [
-            np.argpartition(views[block] @ pivots, -_CELLS_A_VIEW)[:, -_CELLS_A_VIEW:].flatten()
-            for block in np.split(patterned, range(_BLOCK, len(patterned), _BLOCK))
-        ]
-    )
+    blocks = np.split(patterned, range(_BLOCK, len(patterned), _BLOCK))
+    nearest = np.concatenate([_highest(views[block] @ pivots) for block in blocks]).ravel()
     ordered = patterned[np.argsort(nearest, kind="stable") // _CELLS_A_VIEW]
     return np.split(ordered, np.bincount(nearest).cumsum()[:-1])
+
+
+def _highest(scores: Floats) -> NDArray[np.intp]:
+    """For so few columns a row, this is several times as fast as `argpartition`."""
+    columns = []
+    for _ in range(_CELLS_A_VIEW):
+        columns.append(scores.argmax(axis=1))
+        scores[np.arange(len(scores)), columns[-1]] = -np.inf
+    return np.stack(columns, axis=1)
 
 
 def _patterns(grey: Floats) -> Floats:
