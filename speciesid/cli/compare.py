@@ -15,7 +15,7 @@ _HEADER = ("Variant", "Top-1", "95% interval", "Precision", "Recall", "F1")
 _COST_HEADER = ("Parameters", "MACs", "Latency", "Model")
 
 
-@click.command()
+@click.command(short_help="Train variants of a recipe, and set them side by side.")
 @click.argument("data", type=options.PATH)
 @options.text(
     "--variant",
