@@ -47,14 +47,11 @@ class CoordinateAttention(nn.Module):
             self.norm.eval()
         squeezed = self.squeeze(strips)
         hidden = self.activation(self.norm(squeezed.flatten(0, 1))).view_as(squeezed)
-        by_row = self.row_gate(hidden[:, :height]).sigmoid()[:, :, None]
-        by_column = self.column_gate(hidden[:, height:]).sigmoid()[:, None]
-        gated: Tensor
+        by_row: Tensor = self.row_gate(hidden[:, :height]).sigmoid()[:, :, None]
+        by_column: Tensor = self.column_gate(hidden[:, height:]).sigmoid()[:, None]
         if compiling:
-            gated = x * by_row.permute(0, 3, 1, 2) * by_column.permute(0, 3, 1, 2)
-        else:
-            gated = (grid * by_row * by_column).permute(0, 3, 1, 2)
-        return gated
+            return x * by_row.permute(0, 3, 1, 2) * by_column.permute(0, 3, 1, 2)
+        return (grid * by_row * by_column).permute(0, 3, 1, 2)
 
     def inherit(self, block: nn.Module, inputs: Tensor) -> None:
         """Start out as a squeeze-excitation block: its weights gate rows, and columns are open."""
