@@ -20,7 +20,7 @@ from speciesid.networks.portable_int8 import Quantizer
 from speciesid.progress import say, track
 from speciesid.reports.exported import FACTS, LABELS, companion_files
 from speciesid.store.atomic import filling
-from speciesid.store.folder import Model
+from speciesid.store.folder import WEIGHTS, Model
 from speciesid.taxa.names import NameIndex
 from speciesid.training.dataset import Sample, most_held_out, read_dataset
 
@@ -72,11 +72,14 @@ def export(
         if scored and scored[0].split != "test":
             say("The data has no test split. Photos that the model learnt from hide a loss.")
         say("Tracing the network.")
-        write_onnx(model, graph := (plain := Path(scratch, "float.onnx")))
-        if quantizer := Quantizer(plain) if int8 else None:
+        plain = Path(scratch, "float.onnx")
+        graph = Path(scratch, "int8.onnx") if int8 else plain
+        write_onnx(model, plain)
+        quantizer = Quantizer(plain) if int8 else None
+        if quantizer:
             spare, scored = _set_aside(samples, scored) if quantizer.needs_photos else ([], scored)
             say("Converting it to 8 bits.")
-            quantizer.write_onnx(graph := Path(scratch, "int8.onnx"), _readable(spare, size))
+            quantizer.write_onnx(graph, _readable(spare, size))
         paths = {name: new / _FILES[name][0] for name in formats}
         if "onnx" in paths:
             shutil.copyfile(graph, paths["onnx"])
@@ -104,7 +107,7 @@ def export(
 def _check_destination(folder: Path, overwrite: bool) -> None:
     if folder.is_file():
         raise SpeciesIdError(f"{folder} is a file. An export needs a folder.")
-    if (folder / "model.safetensors").exists():
+    if (folder / WEIGHTS).exists():
         raise SpeciesIdError(f"{folder} is a model's own folder. Export to another.")
     if (taken := sorted(name for name in _OURS if (folder / name).exists())) and not overwrite:
         raise SpeciesIdError(f"{folder} has {some(taken)}. Pass --overwrite to replace them.")

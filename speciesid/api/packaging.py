@@ -10,7 +10,7 @@ from speciesid.errors import SpeciesIdError, some
 from speciesid.extend.registry import registry
 from speciesid.networks.blueprint import packages_needed
 from speciesid.progress import say
-from speciesid.reports.card import USAGE
+from speciesid.reports.card import used_with
 from speciesid.reports.plugin.package import package_files, package_name
 from speciesid.store.atomic import filling
 from speciesid.store.folder import CARD, CONFIG, WEIGHTS
@@ -38,8 +38,7 @@ def new_plugin(
     files = package_files(name, description, pinned, needs)
     inside = f"{package_name(name)}/model"
     if not pinned:
-        usage = USAGE.replace("--model ", f"--task {name}")
-        files[f"{inside}/{CARD}"] = source.card.replace(f"{USAGE}FOLDER", usage)
+        files[f"{inside}/{CARD}"] = used_with(source.card, f"--task {name}")
     with filling(folder) as new:
         for path, text in files.items():
             (new / path).parent.mkdir(parents=True, exist_ok=True)

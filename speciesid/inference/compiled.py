@@ -40,8 +40,8 @@ class CompiledEngine:
                 raise CannotCompile(self._refusal.read_text("utf-8"))
             self._compile()
 
-    def prepare(self, alone: bool) -> None:
-        self._requests(alone)
+    def prepare(self) -> None:
+        self._requests(alone=True)
 
     def embed(self, pixels: Pixels, alone: bool = False) -> Seen:
         idle = self._requests(alone)

@@ -31,8 +31,8 @@ class Engine(Protocol):
     """The runtime and its precision."""
     batch_size: int
 
-    def prepare(self, alone: bool) -> None:
-        """Do now whatever would slow the first call to `embed`."""
+    def prepare(self) -> None:
+        """Do now whatever would slow the first call to `embed` for a lone photo."""
 
     def embed(self, pixels: Pixels, alone: bool = False) -> Seen:
         """Run a batch; thread-safe. `alone` means that no other call is coming."""

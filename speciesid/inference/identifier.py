@@ -237,5 +237,5 @@ class Identifier:
             notes=self._model.config.notes,
             top_k=top_k,
             coordinates=coordinates,
-            model=f"{self._model.name}@{self._model.digest[:12]}",
+            model=self._model.version,
         )

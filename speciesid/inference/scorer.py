@@ -45,15 +45,17 @@ class Sighting:
     logits: list[Floats] = field(default_factory=list)
     weights: list[float] = field(default_factory=list)
     familiarity: float = -1
-    scores: Floats = field(init=False)
     error: ImageError | None = None
 
     def add(self, logits: Floats, weight: float, familiarity: float) -> None:
         self.logits.append(logits)
         self.weights.append(weight)
         self.familiarity = max(self.familiarity, familiarity)
+
+    @property
+    def scores(self) -> Floats:
         mean = np.dot(self.weights, self.logits) / sum(self.weights)
-        self.scores = softmax(mean.astype(np.float32))
+        return softmax(mean.astype(np.float32))
 
     def forget(self) -> None:
         self.logits, self.weights, self.familiarity = [], [], -1
@@ -89,7 +91,7 @@ class Scorer:
         self.batch_size = self.embedder.engine.batch_size
 
     def prepare_first_look(self) -> None:
-        self._looks.get("glance", self._looks["classifier"]).embedder.engine.prepare(alone=True)
+        self._looks.get("glance", self._looks["classifier"]).embedder.engine.prepare()
 
     def examine(
         self, batch: list[Sighting], threshold: float, alone: bool = False

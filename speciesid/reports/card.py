@@ -7,7 +7,8 @@ from speciesid.errors import some
 from speciesid.networks.blueprint import packages_needed
 from speciesid.store.config import Calibration, ModelConfig
 
-USAGE = "speciesid predict PHOTO --model "
+_PREDICT = "speciesid predict PHOTO"
+_USAGE = f"{_PREDICT} --model FOLDER"
 
 
 def model_card(config: ModelConfig) -> str:
@@ -46,7 +47,7 @@ def model_card(config: ModelConfig) -> str:
         f"# A speciesid model of {len(config.taxa)} classes",
         network,
         *map(markdown_text, config.notes),
-        f"Use it with `{USAGE}FOLDER`.",
+        f"Use it with `{_USAGE}`.",
         "## Data and terms",
         f"{facts['images']:,} training photos. {classes} `config.json` lists them.",
         markdown_text(facts["credit"] or "The source and terms of the photos were not stated."),
@@ -65,6 +66,11 @@ def model_card(config: ModelConfig) -> str:
         "flattered by the choices made on it, and by ungrouped photos of one individual.",
     ]
     return "\n\n".join(sections) + "\n"
+
+
+def used_with(card: str, option: str) -> str:
+    """The card, for a model that is reached by this option and not by its folder."""
+    return card.replace(_USAGE, f"{_PREDICT} {option}")
 
 
 def _accuracy_table(config: ModelConfig) -> str:

@@ -13,7 +13,7 @@ LABELS, FACTS = "labels.txt", "model.json"
 def companion_files(model: Model, int8: bool) -> dict[str, str]:
     config = model.config
     facts = {
-        "model": f"{model.name}@{model.digest[:12]}",
+        "model": model.version,
         "software": f"speciesid {__version__}",
         "int8": int8,
         "size": config.architecture.preprocessing.size,

@@ -6,7 +6,7 @@ from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from huggingface_hub.repocard import REGEX_YAML_BLOCK
 
 from speciesid.errors import ModelError, describe
-from speciesid.reports.card import USAGE
+from speciesid.reports.card import used_with
 from speciesid.store.config import ModelConfig
 from speciesid.store.hub import PREFIX
 
@@ -36,7 +36,7 @@ def hub_card(
     given = {"license": license, "datasets": list(datasets)}
     for key, value in (own | {key: value for key, value in given.items() if value}).items():
         data[key] = value
-    body = card.lstrip().replace(f"{USAGE}FOLDER", f"{USAGE}{PREFIX}{repo}")
+    body = used_with(card.lstrip(), f"--model {PREFIX}{repo}")
     return f"---\n{data.to_yaml()}\n---\n\n{body}"
 
 

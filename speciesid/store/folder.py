@@ -38,6 +38,11 @@ class Model:
     def classifier(self) -> Classifier:
         return self.classifiers["classifier"]
 
+    @property
+    def version(self) -> str:
+        """What results and exports call it."""
+        return f"{self.name}@{self.digest[:12]}"
+
     def changed(self, **config: Any) -> "Model":
         return replace(self, config=replace(self.config, **config))
 
