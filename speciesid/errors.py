@@ -1,6 +1,7 @@
 """Errors a user can act on. The CLI prints their message and no traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -20,6 +21,17 @@ class DataError(SpeciesIdError):
     """A data set or a taxon table cannot be used as it is."""
 
 
+@contextmanager
+def writing(path: object) -> Iterator[None]:
+    """The error of a full disk names no file by itself."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise SpeciesIdError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence, with a leading space, naming the closest known name; empty if none is close."""
     by_case = {candidate.casefold(): candidate for candidate in known}
@@ -29,7 +41,7 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 def some(names: Iterable[object], limit: int = 5) -> str:
     """The first few names and a count of the rest, for a message."""
-    items = [str(name) for name in names]
+    items = [text if len(text := str(name)) <= 300 else f"{text[:300]}…" for name in names]
     rest = f" and {len(items) - limit} more" if len(items) > limit else ""
     return ", ".join(items[:limit]) + rest
 

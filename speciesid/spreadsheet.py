@@ -1,23 +1,42 @@
-"""CSV files as spreadsheets save them."""
+"""Tables as spreadsheets save them: CSV files and .xlsx workbooks."""
 
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
 from pathlib import Path
 
-from speciesid.errors import DataError
+from speciesid.errors import DataError, describe, some
+from speciesid.progress import say
 
 # R, pandas and Excel write these for a missing value.
 EMPTY = {"", "NA", "NaN", "nan", "#N/A"}
+WORKBOOKS = {".xlsx", ".xlsm"}
+OTHER_WORKBOOKS = {".xls", ".xlsb", ".ods", ".numbers"}
+_MOST_UNPACKED_MB = 1000
+
+Rows = list[tuple[str, list[str]]]
+"""Each row's place, for messages, and its cells."""
 
 
-def read_cells(path: Path) -> Iterator[list[tuple[str, list[str]]]]:
-    """Each row's place, for messages, and its cells: once for each delimiter that is in use."""
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in WORKBOOKS
+
+
+def read_cells(path: Path) -> Iterator[Rows]:
+    """A workbook's visible sheets, or a text file once for each delimiter that is in use."""
+    if path.suffix.lower() in OTHER_WORKBOOKS:
+        raise DataError(f"Cannot read {path.suffix} files. Save {path} as .xlsx or 'CSV UTF-8'.")
     try:
+        if is_workbook(path):
+            yield from _sheets(path)
+            return
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        raise DataError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
+        raise DataError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or .xlsx.") from error
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from error
     for delimiter in ",;\t":
@@ -28,34 +47,86 @@ def read_cells(path: Path) -> Iterator[list[tuple[str, list[str]]]]:
             raise DataError(f"{path}, line {reader.line_num}: {error}.") from error
 
 
-def read_rows(
-    path: Path, columns: Mapping[str, str], required: Sequence[str]
-) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each row's place and its filled cells. The header may lie below a title.
+def _sheets(path: Path) -> list[Rows]:
+    from openpyxl import load_workbook
 
-    `columns` maps the headings that are understood to the keys of the rows.
+    # openpyxl warns of the styles and extensions that it passes over.
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        try:
+            if sum(m.file_size for m in zipfile.ZipFile(file).filelist) > _MOST_UNPACKED_MB * 1e6:
+                raise ValueError(f"it unpacks to over {_MOST_UNPACKED_MB:,} MB")
+            sheets = []
+            for sheet in load_workbook(file, read_only=True, data_only=True).worksheets:
+                sheet.reset_dimensions()  # Some programs misstate them.
+                rows = enumerate(sheet.values if sheet.sheet_state == "visible" else (), 1)
+                where = f"{path}, sheet {sheet.title}, row"
+                sheets.append([(f"{where} {n}", list(map(_cell_text, row))) for n, row in rows])
+        except Exception as error:  # zipfile's, the XML parser's or openpyxl's.
+            raise DataError(f"Cannot read {path} as a workbook ({describe(error)}).") from error
+    return [rows for rows in sheets if any(any(cells) for _, cells in rows)]
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return "" if value is None else str(value).strip()
+
+
+class Table:
+    """The part of a file below its header, which may lie below a title.
+
+    `columns` maps the headings that are understood to the keys of the rows. Any other heading is
+    reported, unless it is `expected`, or that is None.
     """
-    known = {plain_heading(heading): key for heading, key in columns.items()}
-    for rows in read_cells(path):
-        for start, (where, header) in enumerate(rows):
-            keys = [known.get(plain_heading(cell)) for cell in header]
-            if not set(required) <= set(keys):
-                continue
-            for key in filter(None, keys):
-                if keys.count(key) > 1:
-                    raise DataError(f"{where}: two columns could be the {key}. Rename one.")
-            for where, cells in rows[start + 1 :]:
-                if any(cells[len(keys) :]):
-                    raise DataError(f"{where}: more cells than the header has.")
-                row = {
-                    key: _from_text(cell)
-                    for key, cell in zip(keys, cells, strict=False)
-                    if key and cell not in EMPTY
-                }
-                if row and cells != header:
-                    yield where, row
-            return
-    raise DataError(f"{path} needs a header row with the columns {' and '.join(required)}.")
+
+    def __init__(
+        self,
+        path: Path,
+        columns: Mapping[str, str],
+        required: Sequence[str],
+        expected: Iterable[str] | None = (),
+    ) -> None:
+        self._known = {plain_heading(heading): key for heading, key in columns.items()}
+        found = filter(None, (self._from_header(rows, required) for rows in read_cells(path)))
+        if not (rows := next(found, None)):
+            raise DataError(f"{path} needs a header row with the columns {' and '.join(required)}.")
+        (where, self._header), *self._body = rows
+        if is_workbook(path) and (other := next(found, None)):
+            raise DataError(f"{where} and {other[0][0]} are both headers. Keep one sheet.")
+        self.keys = self._keys(self._header)
+        for key in filter(None, self.keys):
+            if self.keys.count(key) > 1:
+                raise DataError(f"{where}: two columns could be the {key}. Rename one.")
+        passing = {"", *self._known, *map(plain_heading, expected or ())}
+        self.ignored = [cell for cell in self._header if plain_heading(cell) not in passing]
+        report_ignored(path, [] if expected is None else self.ignored)
+
+    def __iter__(self) -> Iterator[tuple[str, dict[str, str]]]:
+        """Each row's place and its filled cells."""
+        for where, cells in self._body:
+            if any(cells[len(self.keys) :]):
+                raise DataError(f"{where}: more cells than the header has.")
+            row = {
+                key: _from_text(cell)
+                for key, cell in zip(self.keys, cells, strict=False)
+                if key and cell not in EMPTY
+            }
+            if row and cells != self._header:
+                yield where, row
+
+    def _keys(self, cells: list[str]) -> list[str | None]:
+        return [self._known.get(plain_heading(cell)) for cell in cells]
+
+    def _from_header(self, rows: Rows, required: Sequence[str]) -> Rows:
+        starts = (i for i, (_, cells) in enumerate(rows) if set(required) <= set(self._keys(cells)))
+        return rows[next(starts, len(rows)) :]
+
+
+def report_ignored(path: Path, headings: Sequence[str]) -> None:
+    if headings:
+        say(f"Ignored columns of {path}: {some(headings, 30)}.")
 
 
 def as_text(value: object) -> object:

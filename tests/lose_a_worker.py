@@ -1,4 +1,5 @@
-"""Surveys the folder `card` on a local Ray cluster of two machines, and kills a worker midway."""
+"""Surveys the folder `card` on a local Ray cluster of two machines, and kills a worker midway.
+Then surveys the folder `fatal`, in which one photo kills every worker that opens it."""
 
 import os
 import signal
@@ -18,12 +19,13 @@ def main(model):
     real, answered = Journal.add, []
 
     def add(*args):
-        answered.append(real(*args))
+        answered.append(row := real(*args))
         if len(answered) == 300:
             actors = ray._private.state.actors().values()
             workers = [a["Pid"] for a in actors if "_Worker" in a["ActorClassName"] and a["Pid"]]
             os.kill(workers[0], signal.SIGKILL)
             print(f"killed 1 of {len(workers)}")
+        return row
 
     Journal.add = add
     try:
@@ -31,6 +33,8 @@ def main(model):
         speciesid.survey(
             model, "card", "there.jsonl", ray=cluster.address, species_list=["red", "blue"]
         )
+        fatal = speciesid.survey(model, "fatal", "fatal.jsonl", ray=cluster.address)
+        print(f"fatal: {list(fatal.unreadable)} and {fatal.counts.total()} named")
         print(f"reporting: {usage_stats_enabled()}")
     finally:
         ray.shutdown()

@@ -1,16 +1,19 @@
 """Made-up photos, and ways to run the product."""
 
+import csv
 import json
 import os
 import re
 import subprocess
 import sys
+import textwrap
 import threading
 from contextlib import contextmanager
 from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 from PIL import Image
 
 ROOT = Path(__file__).parent.parent
@@ -99,3 +102,37 @@ def install(folder, name, module):
 def blocks(page):
     """The language and text of each block of code in a page of the docs."""
     return re.findall(r"(?ms)^```(\w*)\n(.*?)^```", (ROOT / page).read_text("utf-8"))
+
+
+def rows(path):
+    with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, lines in sheets.items():
+        sheet = book.create_sheet(title)
+        for line in lines:
+            sheet.append(line)
+    book.save(path)
+    return path
+
+
+def plugin(folder, name, source):
+    """Write a plugin of one module. Gives what puts it on a new process's path."""
+    folder.mkdir(exist_ok=True)
+    (folder / f"{name}.py").write_text(textwrap.dedent(source))
+    install(folder, name, name)
+    return {"PYTHONPATH": f"{SITE}{os.pathsep}{folder}"}
+
+
+def detection(x, category="1", conf=0.9):
+    return {"category": category, "conf": conf, "bbox": [x, 0.1, 0.2, 0.4]}
+
+
+def detector_file(path, images, **more):
+    entries = [{"file": file, "detections": found} for file, found in images.items()]
+    path.write_text(json.dumps({"images": entries, **more}))
+    return path

@@ -4,7 +4,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from speciesid import evaluate
+from speciesid import evaluate, load
 from speciesid.extend.registry import registry
 from speciesid.taxa.table import read_taxa
 from support import SAMPLE
@@ -23,6 +23,8 @@ def test_the_sample_by_every_route(birds):
 def test_the_head_was_built_from_the_shipped_table(birds):
     table = read_taxa(registry().tasks.get("birds").taxa)
     assert len(table) == 525 and set(table) == set(birds.taxa)
+    stored = load(registry().tasks.get("birds").model).taxa
+    assert [t.name for t in stored] == [t.name for t in birds.taxa]
 
 
 def test_classes_that_are_not_species(birds):

@@ -24,6 +24,7 @@ def test_structure_and_what_a_step_of_each_phase_changes():
     assert [m.out_features for m in hidden[::4]] == [1024, 512, 256]
     assert [m.p for m in hidden[3::4]] == [0.4, 0.3, 0.2]
 
+    trainee.network.pretrained = set(backbone.parameters())  # As if they had been downloaded.
     pixels = np.random.default_rng(0).integers(0, 256, (4, 64, 64, 3), np.uint8)
     every = np.arange(4)
     # Random weights give vanishing activations until batch norm has seen some data.

@@ -1,16 +1,17 @@
 import shutil
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image, ImageEnhance, ImageOps
 
-from speciesid import DataError
+from speciesid import DataError, finetune
 from speciesid.images.made_up import made_up_pixels
 from speciesid.training import duplicates
 from speciesid.training.dataset import Sample, read_dataset
 from speciesid.training.survey import survey
-from support import SAMPLE, write_classes
+from support import SAMPLE, rows, write_classes
 
 
 def summary(samples):
@@ -100,9 +101,9 @@ def test_a_large_set_finds_what_comparing_all_pairs_does(monkeypatch):
     copies = (0.9 * np.rot90(pixels[:50], axes=(1, 2))).astype(np.uint8)
     pictures = duplicates.thumbnails(np.concatenate([pixels, copies, 0 * copies]))
     expected = [(number, 600 + number) for number in range(50)]
-    assert duplicates.similar_pairs(pictures) == expected
-    monkeypatch.setattr(duplicates, "_MOST_FOR_ALL_PAIRS", 100)
-    assert duplicates.similar_pairs(pictures) == expected
+    for most in (8000, 100):
+        monkeypatch.setattr(duplicates, "_MOST_FOR_ALL_PAIRS", most)
+        assert sorted(tuple(sorted(p[:2])) for p in duplicates.similar_pairs(pictures)) == expected
 
 
 def test_a_fixed_camera_does_not_make_duplicates(tmp_path):
@@ -135,3 +136,22 @@ def test_declared_groups_never_straddle_a_split(photos):
 def test_distinct_real_photos_are_not_called_duplicates(real_data, tmp_path):
     checked = survey(read_dataset(real_data / "butterflies/train", tmp_path))
     assert len(set(checked.groups)) >= 0.99 * 568
+
+
+def test_visits_to_a_fixed_camera_are_not_copies_but_real_copies_are(real_data, tmp_path):
+    frames = sorted((real_data / "traps/fixed").glob("*/*.jpg"))
+    lines = [
+        f"{path},{path.parent.name},{'train' if n % 3 else 'test'}" for n, path in enumerate(frames)
+    ]
+    for number, path in enumerate(frames[::12]):
+        copy = ImageOps.mirror(Image.open(path)).resize((160, 160))
+        copy.save(tmp_path / f"{number}.jpg", quality=75)
+        lines.append(f"{number}.jpg,{path.parent.name},train")
+    (tmp_path / "list.csv").write_text("\n".join(["path,label,split", *lines]))
+    finetune(tmp_path / "list.csv", tmp_path / "m", recipe="tiny", audit=tmp_path / "audit.csv")
+    found = rows(tmp_path / "audit.csv")
+    dropped = {Path(row["subject"]).stem for row in found if "of test photos" in row["finding"]}
+    assert dropped >= {str(number) for number in range(len(frames[::12]))}
+    pairs = [(row["subject"], row["detail"]) for row in found if "CA-01" in row["detail"]]
+    numbers = [[int(Path(p).stem[-4:]) for p in pair] for pair in pairs if "CA-01" in pair[0]]
+    assert all(abs(one - other) < 10 for one, other in numbers)  # Only frames of one burst.

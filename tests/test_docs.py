@@ -14,7 +14,7 @@ from PIL import Image, ImageOps
 
 import speciesid
 from speciesid.cli import app
-from speciesid.reports.review.verdicts import animal_id
+from speciesid.reports.review.verdicts import animal_ids
 from support import COLOURS, ROOT, SAMPLE, SITE, blocks, patch, write_class, write_classes
 
 PAGES = ["README.md", "examples/speciesid-cbam/README.md"]
@@ -63,7 +63,7 @@ def workspace(tmp_path, photos, model, birds):
         hoopoe.save(tmp_path / name)
     ImageOps.mirror(hoopoe).save(tmp_path / "cards/2.jpg")
     patch(COLOURS["red"], 99).save(tmp_path / "new.jpg")
-    confirmed = animal_id(birds.predict(tmp_path / "cards/1.jpg"), "1.jpg")
+    confirmed = animal_ids(birds.predict(tmp_path / "cards/1.jpg"))[0]
     files = {
         "MyEBirdData.csv": "Common Name,Scientific Name\nEurasian Hoopoe,Upupa epops\n",
         "names.csv": "label,scientific_name\nhawkmoth,Deilephila elpenor\n",

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from speciesid import load
 from speciesid.errors import ImageError
 from speciesid.images.box import Box
 from speciesid.images.decode import load_pixels
@@ -149,3 +150,37 @@ def test_past_the_limit_nothing_is_decoded(tmp_path):
         (tmp_path / f"{side}.jpg").write_bytes(jpeg)
     out = python("-c", CAPPED, *tmp_path.iterdir())[1]
     assert out.splitlines() == ["larger than the limit of 250 megapixels"] * 4
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_that_lacks_only_its_end_marker_is_whole(model, options):
+    whole = encoded("JPEG", **options)
+    assert load(model).predict(whole[:-2]) == load(model).predict(whole)
+    assert "truncated" in load(model).predict(whole[:-40]).error
+
+
+@pytest.mark.parametrize(
+    ("start", "place", "time"),
+    [
+        (b"\x01\xf1\x03\0", 22, struct.pack("<6H", 9, 30, 6, 5, 17, 2026)),
+        (b"RECONYXUF\0", 59, struct.pack("<5BH", 9, 30, 6, 17, 5, 2026)),
+        (b"RECONYXH2\0", 62, struct.pack("<6H", 9, 30, 6, 17, 5, 2026)),
+    ],
+)
+def test_the_time_in_a_reconyx_maker_note(model, start, place, time):
+    (exif := Image.Exif())[0x8769] = {0x927C: start.ljust(place, b"\0") + time + bytes(20)}
+    assert load(model).predict(encoded("JPEG", exif=exif)).captured_at == TAKEN[:19]
+
+
+@pytest.mark.parametrize("format", ["GIF", "TIFF", "WEBP", "PNG"])
+def test_unread_frames_get_a_warning(model, format):
+    several = encoded(format, save_all=True, append_images=[PHOTO.rotate(9)])
+    assert "only the first" in load(model).predict(several).warnings[0]
+    assert not load(model).predict(encoded(format)).warnings
+
+
+@pytest.mark.parametrize(("orientation", "angle"), [(6, -90), (8, 90)])
+def test_a_raw_preview_that_is_upright_already(model, tmp_path, orientation, angle):
+    upright = PHOTO.rotate(angle, expand=True)
+    (path := tmp_path / "a.dng").write_bytes(dng(upright, orientation))
+    assert load(model).explain(path).overlay.size == upright.size

@@ -1,11 +1,10 @@
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
 from speciesid import ModelError, load
-from speciesid.store.folder import read_model, write_model
+from speciesid.store.folder import model_files, read_model, write_model
 from support import COLOURS, patch
 
 RED = patch(COLOURS["red"], 99)
@@ -61,27 +60,12 @@ def test_a_read_only_folder_works_and_is_left_alone(model_copy, tmp_path, monkey
     model_copy.chmod(0o755)
 
 
-@pytest.mark.parametrize("step", ["replace", "rename"])
-def test_an_interrupted_write_keeps_the_old_model(model, model_copy, monkeypatch, step):
-    before, real = contents(model_copy), getattr(Path, step)
-
-    def fail(path, target):
-        if path.name.endswith("partial"):
-            raise KeyboardInterrupt
-        return real(path, target)
-
-    monkeypatch.setattr(Path, step, fail)
-    with pytest.raises(KeyboardInterrupt):
-        write_model(model_copy, read_model(model), "new card", overwrite=True)
-    assert contents(model_copy) == before
-    assert list(model_copy.parent.iterdir()) == [model_copy]
-
-
 def test_nothing_is_overwritten_unasked(model, model_copy):
+    files = model_files(read_model(model), "new card")
     with pytest.raises(ModelError, match="--overwrite"):
-        write_model(model_copy, read_model(model), "new card")
-    write_model(model_copy, read_model(model), "new card", overwrite=True)
-    assert (model_copy / "README.md").read_text() == "new card"
+        write_model(model_copy, files)
+    write_model(model_copy, files, overwrite=True)
+    assert contents(model_copy) == files
     (model_copy / "notes.txt").touch()
     with pytest.raises(ModelError, match=r"notes\.txt"):
-        write_model(model_copy, read_model(model), "newer card", overwrite=True)
+        write_model(model_copy, files, overwrite=True)

@@ -10,7 +10,7 @@ from PIL import Image
 from speciesid import DataError, finetune, load
 from speciesid.inference.evidence import Evidence, combine
 from speciesid.observations.observation import Observation
-from support import COLOURS, patch, records, write_class
+from support import COLOURS, detection, patch, records, workbook, write_class
 
 PUSILLUS, MACROTIS = "Rhinolophus pusillus", "Rhinolophus macrotis sensu lato"
 
@@ -60,7 +60,7 @@ def test_bad_measurements(cli, bats, photos, setting, message):
 def test_a_sheet_gives_measurements_and_individuals(cli, bats, photos, tmp_path):
     (sheet := tmp_path / "sheet.csv").write_text(
         "File;Forearm (mm);frequency_khz;Individual\n"
-        "red\\0.png;38,5;105;A\nred/1.png;48;50;B\nred/2.PNG;;;a\nelsewhere.png;1;1;C\n"
+        "red\\0.png;38,5;105;A\nred/1.png;48;50;B\nred/2.PNG;;;A\nelsewhere.png;1;1;C\n"
     )
     command = ("predict", photos / "red", "--model", bats, "--measurements", sheet)
     _, out, err = cli(*command, "--format", "jsonl")
@@ -104,10 +104,6 @@ def test_combining_photos(model, photos):
     assert "disagree (blue, red)" in both.warnings[0]
 
 
-def detection(x, category="1", conf=0.9):
-    return {"category": category, "conf": conf, "bbox": [x, 0.1, 0.2, 0.4]}
-
-
 def test_an_answer_for_each_megadetector_box(cli, model, tmp_path):
     frame = Image.new("RGB", (1000, 500), "white")
     frame.paste(patch(COLOURS["red"], 50, (240, 240)), (80, 30))
@@ -134,12 +130,34 @@ def test_an_answer_for_each_megadetector_box(cli, model, tmp_path):
     }
     (path := tmp_path / "md.json").write_text(json.dumps(results))
     command = ("predict", cards, "--model", model, "--boxes", path, "--format", "jsonl")
-    red, blue, empty, failed, unlisted = records(cli(*command, "--threshold", 0)[1])
+    red, blue, person, empty, failed, unlisted = records(cli(*command, "--threshold", 0)[1])
     assert (red["name"], red["box"], blue["name"]) == ("red", [0.1, 0.1, 0.2, 0.4], "blue")
-    assert (empty["status"], empty["reason"]) == ("unknown", "The detector found no animal.")
+    assert (person["status"], empty["status"]) == ("person", "empty")
     assert failed["box"] == unlisted["box"] == [0, 0, 1, 1]
     assert load(model).predict(frame, box=blue["box"], threshold=0).name == "blue"
     assert "several animals" in cli(*command, "--combine")[2]
     found[0]["bbox"] = [680, 30, 240, 240]
     path.write_text(json.dumps(results))
     assert "shares of the photo" in cli(*command)[2]
+
+
+@pytest.mark.parametrize("heading", ["individual", "Individual ID"])
+def test_individuals_are_exact(cli, model, photos, tmp_path, heading):
+    ids = ["1_12", "11_2", "a1", "A1", "A 1", "1_12"]
+    lines = [[f"{photos}/red/{n}.png", each, "me"] for n, each in enumerate(ids)]
+    sheet = workbook(tmp_path / "s.xlsx", Bats=[["path", heading, "Observer"], *lines])
+    command = ("predict", photos / "red", "--model", model, "--measurements", sheet, "--combine")
+    _, out, err = cli(*command, "--format", "jsonl")
+    assert len(records(out)) == 5 and "Ignored columns" in err and "Observer" in err
+
+
+def test_individuals_under_an_unknown_heading_are_not_merged(bats, photos, tmp_path):
+    (sheet := tmp_path / "s.csv").write_text("path,forearm_mm,Ring\nred/0.png,38,A\nred/1.png,38,B")
+    with pytest.raises(DataError, match="one of Ring tells them apart"):
+        load(bats).predict_many(photos / "red", measurements=sheet, combine=True)
+
+
+def test_a_measurement_that_no_class_has_a_range_for(photos, tmp_path):
+    model = load(finetune(photos, tmp_path, task="bats", recipe="tiny").folder)
+    [warning] = model.predict(photos / "red/0.png", measurements={"forearm_mm": 40}).warnings
+    assert "No class" in warning and "forearm_mm" in warning

@@ -1,4 +1,3 @@
-import csv
 import json
 import shutil
 
@@ -6,8 +5,8 @@ import pytest
 
 from speciesid import SpeciesIdError, __version__, convert, finetune, survey
 from speciesid.reports.records import read_results
-from speciesid.reports.review.verdicts import animal_id
-from support import COLOURS, patch, tagged
+from speciesid.reports.review.verdicts import animal_ids
+from support import COLOURS, patch, rows, tagged, workbook
 
 NAMES = """label,scientific_name,common_name,qualifier
 red,Rubra prima,=Red(),sensu lato
@@ -33,11 +32,6 @@ def card(tmp_path):
     return folder.parent
 
 
-def rows(path):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
-
-
 @pytest.mark.parametrize("format", ["table", "csv", "jsonl", "megadetector", "darwin-core"])
 def test_each_format_names_its_maker_and_keeps_places_secret(named, card, tmp_path, format):
     survey(named, card, out := tmp_path / "out", format=format)
@@ -52,14 +46,15 @@ def test_each_format_names_its_maker_and_keeps_places_secret(named, card, tmp_pa
 def test_megadetector(named, card, tmp_path):
     survey(named, card, out := tmp_path / "md.json", format="megadetector")
     results = json.loads(out.read_bytes())
-    first, *_, bad = results["images"]
+    first, _, _ = results["images"]
     [detection] = first["detections"]
     [[category, confidence]] = detection.pop("classifications")
     assert results["info"]["format_version"] == "1.6" and first["file"] == "DCIM/a.png"
     assert detection == {"category": "1", "conf": 1, "bbox": [0, 0, 1, 1]}
     assert isinstance(detection["conf"], float) and 0.5 < confidence < 1
     assert results["classification_categories"][category] == "Rubra prima sensu lato"
-    assert bad["detections"] is None and "not a readable photo" in bad["failure"]
+    [bad] = results["info"]["failures"]
+    assert bad["file"] == "DCIM/d.png" and "not a readable photo" in bad["failure"]
 
     first["detections"] = [{"category": "1", "conf": c, "bbox": [0, 0, c, c]} for c in (0.9, 0.5)]
     out.write_text(json.dumps(results))
@@ -109,7 +104,7 @@ def test_an_occurrence_id_belongs_to_a_photo(named, card, tmp_path):
 
 def test_verdicts_reach_darwin_core(named, card, tmp_path):
     survey(named, card, results := tmp_path / "r.jsonl")
-    a, b, c, _ = (animal_id(p, p.path) for p in read_results(results))
+    a, b, c, _ = (animal_ids(p)[0] for p in read_results(results))
     lines = [
         f"{a},confirmed,Rubra prima sensu lato,",
         f"{b},discarded,,",
@@ -136,3 +131,63 @@ def test_convert_loses_nothing(cli, named, card, tmp_path):
     results.write_bytes(results.read_bytes()[:-20])
     assert "line 4 is not a record" in cli("convert", results, "-o", mine, "--overwrite")[2]
     assert mine.read_text() == "mine"
+
+
+def test_darwin_core_names_no_folder_unasked(named, card, tmp_path):
+    site = shutil.copytree(card, tmp_path / "cards/roost-cave3")
+    patch((128, 128, 128), 1).save(site / "grey.png")
+    for number, options in enumerate([{}, {"combine": True, "threshold": 0.01}]):
+        for photos in (site.parent, sorted(site.rglob("[ag]*.png"))):
+            out = tmp_path / f"{number}{len(str(photos))}.csv"
+            survey(named, photos, out, format="darwin-core", **options)
+            assert rows(out) and "roost" not in out.read_text("utf-8")
+    survey(named, site, out := tmp_path / "asked.csv", format="darwin-core", root=site.parent)
+    assert rows(out)[0]["associatedMedia"] == "roost-cave3/DCIM/a.png"
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif"])
+def test_identity_survives_keywords_dates_and_renaming(named, tmp_path, suffix):
+    def results(name, **metadata):
+        patch(COLOURS["green"], 60).save(photo := tmp_path / f"{name}{suffix}", **metadata)
+        survey(named, photo, out := tmp_path / f"{name}.jsonl")
+        return out
+
+    before, after = results("a"), results("b", exif=tagged().tobytes(), comment="kingfisher")
+    [p] = read_results(before)
+    (sheet := tmp_path / "c.csv").write_text(
+        f"id,verdict,name\n{animal_ids(p)[0]},confirmed,{p.name}"
+    )
+    for each in before, after:
+        convert(each, each.with_suffix(".csv"), format="darwin-core", corrections=sheet)
+    [one], [other] = rows(tmp_path / "a.csv"), rows(tmp_path / "b.csv")
+    assert one["occurrenceID"] == other["occurrenceID"] and other["eventDate"]
+
+
+def test_results_saved_from_a_spreadsheet(cli, named, card, tmp_path):
+    survey(named, card, results := tmp_path / "r.csv", coordinates=True)
+    lines = [list(rows(results)[0]), *(list(row.values()) for row in rows(results))]
+    command = (
+        "convert",
+        tmp_path / "r.xlsx",
+        "--coordinates",
+        "--overwrite",
+        "-o",
+        tmp_path / "o.csv",
+    )
+    workbook(tmp_path / "r.xlsx", Results=lines)
+    assert cli(*command)[0] == 0 and rows(tmp_path / "o.csv") == rows(results)
+    lines[1][lines[0].index("latitude")] = 47123456
+    workbook(tmp_path / "r.xlsx", Results=lines)
+    code, _, err = cli(*command)
+    assert code == 2 and "row 2: latitude cannot be 47123456" in err
+
+
+def test_nothing_that_speciesid_draws_is_input(cli, model, photos, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(photos, tmp_path / "card"))
+    shutil.copy("red/0.png", long := f"red/{'é' * 124}.png")
+    assert cli("explain", long, "red/1.png", "--model", model, "--class", "red")[0] == 0
+    assert cli("explain", "red/1.png", "--model", model, "-o", "red/why.png")[0] == 0
+    assert cli("evaluate", photos, "--model", model, "--plots", "blue")[0] == 0
+    assert survey(model, ".", tmp_path / "r.csv").files == 19
+    assert survey(model, ["red/why.png", "red/1.png"], tmp_path / "s.csv").files == 1
+    assert finetune(".", tmp_path / "m", recipe="tiny").images == 18

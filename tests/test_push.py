@@ -1,5 +1,6 @@
 import json
 import os
+from types import SimpleNamespace
 
 import pytest
 from huggingface_hub import ModelCard
@@ -38,7 +39,9 @@ def test_a_pushed_model_is_private_and_reads_back(server, model_copy, photos, tm
     server.requests.clear()
     plugin = tmp_path / "plugin"
     assert server.run("new-plugin", "hues", "--model", "hf:owner/colours", "--out", plugin)[0] == 0
-    assert not server.requests and not list(plugin.rglob("*.safetensors"))
+    assert {verb for verb, *_ in server.requests} == {"HEAD"} and not list(
+        plugin.rglob("*.safetensors")
+    )
     install(plugin, "hues", "speciesid_hues")
     repo.commits["f" * 40] = {}  # The pin must not follow the branch.
     env = {"PYTHONPATH": f"{SITE}{os.pathsep}{plugin}", "HF_HUB_CACHE": tmp_path / "empty"}
@@ -96,3 +99,28 @@ def test_private_details_stop_it(model_copy, credit, what):
     else:
         assert push(model_copy, "owner/name", dry_run=True).files
         assert push("birds", "owner/name", dry_run=True).files
+
+
+def test_an_unpinned_name_follows_the_hub_and_a_pinned_one_needs_no_network(server, model, photos):
+    def version(reference, **env):
+        command = ("predict", photos / "red/0.png", "--format", "jsonl", "--model", reference)
+        return records(server.run(*command, **env)[1])[0]["model"]
+
+    pinned = server.run("push", model, "owner/name")[1].strip()
+    first, commits = version("hf:owner/name"), server.repos["owner/name"].commits
+    files = list(commits.values())[-1]
+    commits["e" * 40] = files | {"config.json": files["config.json"] + b"\n"}
+    assert first != version("hf:owner/name") == version("hf:owner/name", HF_HUB_OFFLINE=1)
+    server.requests.clear()
+    assert version(pinned) == first and not server.requests
+
+
+def test_a_busy_hub_is_not_called_a_missing_connection(cli, photos, monkeypatch):
+    def refuse(*args, **more):
+        error = OSError("Too Many Requests")
+        error.response = SimpleNamespace(status_code=429)
+        raise LookupError from error
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
+    err = cli("predict", photos, "--model", "hf:owner/busy")[2]
+    assert "429" in err and "Wait" in err and "internet" not in err

@@ -142,3 +142,12 @@ def test_the_page_replaces_nothing_else_and_adds_no_photos(results, tmp_path, mo
     with pytest.raises(SpeciesIdError, match="Give --root"):
         review(moved)
     assert review(moved, root=tmp_path).is_file()
+
+
+def test_a_verdict_in_the_browser_from_an_earlier_version_still_applies(visit, results):
+    page = visit(review(results))
+    page.evaluate("() => localStorage.setItem(prefix + data.items[0].ids[1], '')")
+    page.reload()
+    assert page.inner_text("#progress") == "1 of 18 reviewed"
+    convert(results, "checked.jsonl", corrections=download(page))
+    assert records(Path("checked.jsonl").read_text())[0]["verdict"] == "discarded"

@@ -7,11 +7,11 @@ import shutil
 import numpy as np
 import pytest
 
-from speciesid import ModelError, finetune, load, survey
-from speciesid.surveys import resume
-from support import COLOURS, ROOT, patch, records
+from speciesid import ModelError, convert, finetune, load
+from support import COLOURS, ROOT, patch, records, rows
 
 V1, V2 = ROOT / "tests/stored/v1", ROOT / "tests/stored/v2"
+BOXES, JOURNAL_2 = ROOT / "tests/stored/boxes", ROOT / "tests/stored/journal2"
 
 
 @pytest.mark.parametrize("name", ["frozen", "tuned"])
@@ -26,18 +26,40 @@ def test_a_model_answers_as_it_did(stored, name):
     assert model.explain(photos[0]).taxon.label == "red"
 
 
-def test_a_format_1_journal_is_taken_up(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(shutil.copytree(V1 / "photos", tmp_path / "photos"))
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """The stored photos, with the times that they had, in another place than they were."""
+    shutil.copytree(V1 / "photos", tmp_path / "photos")
     for photo in tmp_path.rglob("*.png"):
         os.utime(photo, ns=(10**18, 10**18))
+    monkeypatch.chdir(shutil.copytree(BOXES, tmp_path, dirs_exist_ok=True))
+    return tmp_path
+
+
+@pytest.mark.parametrize("touched", [False, True])
+@pytest.mark.parametrize("stored", [V2, JOURNAL_2], ids=["format 1", "format 2"])
+def test_a_journal_is_taken_up(cli, project, monkeypatch, stored, touched):
     for name in ("results.jsonl", "results.jsonl.journal"):
-        shutil.copy(V2 / name, tmp_path)
-    # The journal knows photos by their absolute paths, and was written as if they lay in /photos.
-    monkeypatch.setattr(resume, "abspath", "/photos/{}".format)
-    survey(V2 / "frozen", ["red", "blue"], tmp_path / "results.jsonl")
-    assert "6 already done" in capsys.readouterr().err
-    rows = records((tmp_path / "results.jsonl").read_text())
-    assert rows[:6] == records((V2 / "results.jsonl").read_text()) and len(rows) == 12
+        shutil.copy(stored / name, project)
+    for photo in project.rglob("*.png") if touched else ():
+        photo.touch()
+    monkeypatch.chdir("photos")
+    err = cli("predict", "red", "blue", "--model", V2 / "frozen", "-o", "../results.jsonl")[2]
+    now, then = (records((folder / "results.jsonl").read_text()) for folder in (project, stored))
+    assert "6 already done" in err and len(now) == 12
+    assert all(new.items() >= old.items() for new, old in zip(now, then, strict=False))
+
+
+def test_results_and_verdicts_from_before_people_had_a_status(cli, project):
+    def judged():
+        convert("boxes.csv", "out.csv", corrections="corrections.csv", overwrite=True)
+        return [(row["status"], row["name"], row["verdict"]) for row in rows("out.csv")]
+
+    before = judged()
+    assert [name for _, name, _ in before] == ["", "blue", "blue", "red", "red", "red"]
+    command = ("predict", "photos/red", "--model", V2 / "frozen", "--boxes", "md.json")
+    assert cli(*command, "--top-k", 1, "-o", "boxes.csv")[0] == 0
+    assert judged() == [*before[:2], ("person", "", ""), *before[2:]]
 
 
 def test_a_format_1_model_says_why_it_cannot_be_extended(photos, tmp_path):

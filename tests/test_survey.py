@@ -5,14 +5,15 @@ import shutil
 import sqlite3
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 
 from speciesid import SpeciesIdError, load, survey
 from speciesid.inference.examiner import Examiner
 from speciesid.surveys.journal import open_journal
-from support import COLOURS, finish, patch, records, start
+from support import COLOURS, finish, patch, records, rows, start, write_class
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals, limits and odd names")
 
@@ -95,7 +96,8 @@ def test_ctrl_c_then_changes_then_the_same_command(cli, model, card, stop_after,
     shutil.copy(card / "red/3.png", card / "blue/00.png")
     (card / "blue/1.png").unlink()
     code, _, err = cli(*command, out)
-    assert code == 0 and "8 already done, 1 changed, 1 gone" in err
+    assert code == 0 and "8 already done, 1 changed, 1 gone but kept" in err
+    assert "blue/1.png" in out.read_text("utf-8") and cli(*command, out, "--overwrite")[0] == 0
     cli(*command, whole := card.with_name("whole"))
     assert out.read_bytes() == whole.read_bytes()
 
@@ -139,7 +141,7 @@ def test_a_journal_that_is_foreign_or_in_use(model, card):
         survey(model, card, out, overwrite=True)
     assert journal.read_text().startswith("Dear diary")
     journal.unlink()
-    with open_journal(out), pytest.raises(SpeciesIdError, match="Another run"):
+    with open_journal(out, {}), pytest.raises(SpeciesIdError, match="Another run"):
         survey(model, card, out)
     with closing(sqlite3.connect(journal)) as database:
         database.execute("PRAGMA user_version = 99")
@@ -147,22 +149,28 @@ def test_a_journal_that_is_foreign_or_in_use(model, card):
         survey(model, card, out)
 
 
+def size(path):
+    with suppress(FileNotFoundError):
+        return path.stat().st_size
+    return 0
+
+
 @posix
 def test_kills_at_random_moments(model, many, tmp_path):
     survey(model, many, whole := tmp_path / "whole.csv")
     out, chance = tmp_path / "out.csv", random.Random(0)
+    draft = tmp_path / ".out.csv.draft"
     for turn in range(1, 11):
         # Some runs die on new photos, and some while writing out those already done.
-        goal = chance.uniform(0.5, 1) * turn / 10 * whole.stat().st_size
+        goal, before = chance.uniform(0.5, 1) * turn / 10 * size(whole), size(out)
+        draft.unlink(missing_ok=True)
         with start("-m", "speciesid", "predict", many, "--model", model, "-o", out) as process:
-            seen = False  # The file starts again from nothing.
-            while process.poll() is None and not (seen and out.stat().st_size >= goal):
-                seen |= out.exists() and out.stat().st_size < goal
+            while process.poll() is None and size(draft) < goal and size(out) <= max(goal, before):
                 time.sleep(chance.random() / 300)
             process.send_signal(chance.choice([9, 9, 15, 2]))
             code, _, err = finish(process)
         assert code != 2, err
-        assert whole.read_bytes().startswith(out.read_bytes())
+        assert whole.read_bytes().startswith(out.read_bytes()) and size(out) >= before
     assert survey(model, many, out).counts.total() == 2999
     assert out.read_bytes() == whole.read_bytes()
 
@@ -198,3 +206,97 @@ def test_writing_to_a_stream_needs_no_journal(model, card, capfd):
     survey(model, card / "red", "/dev/stdout", format="jsonl")
     assert len(records(capfd.readouterr().out)) == 6
     assert not os.path.lexists("/dev/stdout.journal")
+
+
+def add_earlier_folder(card):
+    for colour in COLOURS:
+        write_class(card / "aaa" / colour, colour, range(20, 24))
+
+
+@pytest.mark.parametrize("options", [(), ("--overwrite", "--top-k", 2)])
+def test_a_finished_result_stays_until_a_complete_one_replaces_it(
+    cli, model, card, stop_after, options
+):
+    command = ("predict", card, "--model", model, "-o", out := card.with_name("r.csv"))
+    cli(*command)
+    finished = out.read_bytes()
+    add_earlier_folder(card)
+    stop_after(5)
+    assert cli(*command, *options)[0] == 130 and out.read_bytes() == finished
+    shutil.move(card / "red", archive := card.with_name("archive"))
+    assert cli(*command)[0] == 2 and out.read_bytes() == finished
+    shutil.move(archive, card / "red")
+    assert f"{5 if options else 23} already done" in cli(*command, *options)[2]
+    assert len(rows(out)) == 30 and not list(out.parent.glob(".*"))
+
+
+def test_an_unfinished_result_never_shrinks(cli, model, card, stop_after, monkeypatch):
+    monkeypatch.setattr("speciesid.surveys.result_file._SECONDS_BETWEEN_SAVES", -1)
+    command = ("predict", card, "--model", model, "-o", out := card.with_name("r.csv"))
+    stop_after(15)
+    cli(*command)
+    add_earlier_folder(card)
+    stop_after(3)
+    cli(*command)
+    assert len(rows(out)) == 15
+    shutil.rmtree(card / "blue")
+    assert cli(*command)[0] == 0 and len(rows(out)) == 30
+
+
+def test_a_photo_that_became_unreadable_keeps_its_row(cli, model, card):
+    command = ("predict", card, "--model", model, "-o", out := card.with_name("r.csv"))
+    cli(*command)
+    finished = out.read_bytes()
+    (card / "red/0.png").write_text("no photo")
+    assert "Kept the earlier answer" in cli(*command)[2] and out.read_bytes() == finished
+
+
+@posix
+def test_a_rerun_on_a_full_disk_loses_nothing(model, many, tmp_path):
+    survey(model, many, out := tmp_path / "out.jsonl")
+    finished = out.read_bytes()
+    code, _, err = finish(start("-c", FULL_DISK, "predict", many, "--model", model, "-o", out))
+    assert code == 2 and "out.jsonl" in err and out.read_bytes() == finished
+
+
+@pytest.mark.parametrize("copy", [shutil.copy2, shutil.copy], ids=["same times", "new times"])
+@pytest.mark.parametrize("relative", [False, True])
+def test_a_moved_project_resumes(cli, model, photos, tmp_path, monkeypatch, copy, relative):
+    def predict(project):
+        monkeypatch.chdir(project)
+        card = "card" if relative else project / "card"
+        return cli("predict", card, "--model", model, "-o", "r.csv")
+
+    shutil.copytree(photos, tmp_path / "old/card")
+    predict(tmp_path / "old")
+    add_earlier_folder(
+        shutil.copytree(tmp_path / "old", tmp_path / "new", copy_function=copy) / "card"
+    )
+    code, _, err = predict(tmp_path / "new")
+    assert code == 0 and "Resuming: 18 already done." in err
+    paths = [Path(row["path"]).absolute() for row in rows("r.csv")]
+    assert paths == sorted(tmp_path.glob("new/card/**/*.png"))
+
+
+def test_another_card_with_the_same_names_and_times_is_not_resumed(
+    cli, model, tmp_path, monkeypatch
+):
+    for site, colour in ("a", "red"), ("b", "blue"):
+        (tmp_path / site).mkdir()
+        monkeypatch.chdir(tmp_path / site)
+        patch(COLOURS[colour], 0).save("1.bmp")
+        os.utime("1.bmp", (0, 0))
+        code, _, err = cli("predict", ".", "--model", model, "-o", tmp_path / "r.csv")
+    assert code == 2 and "changed or gone" in err and rows(tmp_path / "r.csv")[0]["name"] == "red"
+
+
+@posix
+def test_a_closed_pipe_is_no_failure_and_a_full_one_is_named(model, many):
+    command = ("-m", "speciesid", "predict", many, "--model", model, "--format", "csv")
+    with start(*command) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert "Error" not in process.stderr.read() and process.wait() == 0
+    if Path("/dev/full").exists():
+        code, _, err = finish(start(*command, "-o", "/dev/full"))
+        assert code == 2 and "/dev/full: No space" in err

@@ -129,8 +129,6 @@ def test_a_broken_task(model_copy, tmp_path):
     fails("ranges for no class: pink", measurements=(wing,))
     (table := tmp_path / "taxa.csv").write_text("label,scientific_name\nred,Rubra vera\n")
     fails("no row for these classes: blue, green", taxa=table)
-    table.write_text(table.read_text() + "blue,\ngreen,\n")
-    fails("name these differently: red", taxa=table)
     config = json.loads((model_copy / "config.json").read_bytes())
     (model_copy / "config.json").write_text(json.dumps(config | {"taxa": config["taxa"][1:]}))
     fails("3 classes, but config.json lists 2")

@@ -106,13 +106,14 @@ def test_the_best_epoch_is_chosen_on_validation_and_never_on_test(photos, tmp_pa
 
 
 def test_a_frozen_unaugmented_backbone_sees_each_photo_once(photos, tmp_path, monkeypatch):
+    settings = {"backbone": "efficientnet_b0", "image_size": 32, "unfreeze": []}
     seen, real = [], Network.backbone_features
     monkeypatch.setattr(
         Network, "backbone_features", lambda s, p: seen.append(len(p)) or real(s, p)
     )
-    finetune(photos, tmp_path, recipe=TUNE, settings={"unfreeze": [], "augmentations": {}})
-    # One blank image measures the backbone's width, and a last pass fits the thresholds.
-    assert sum(seen) == 1 + 18 + 18
+    finetune(photos, tmp_path, recipe=TUNE, settings=settings | {"augmentations": {}})
+    # One blank image measures the backbone's width.
+    assert sum(seen) == 1 + 18
 
 
 def test_layers_that_do_not_exist_fail_before_training(photos, tmp_path):

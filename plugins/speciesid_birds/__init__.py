@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from speciesid import Phase, Recipe, Task, hookimpl
+from speciesid_birds import avilist
 
 SPECIESID_API = 1
 _HERE = Path(__file__).parent
@@ -17,6 +18,7 @@ def speciesid_tasks() -> Iterator[Task]:
         model=_HERE / "model",
         recipe="birds-quick",
         taxa=_HERE / "taxa.csv",
+        taxonomy=avilist.species,
     )
 
 

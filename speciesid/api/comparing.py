@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,12 @@ from speciesid.inference.engine import check_device
 from speciesid.inference.identifier import Identifier
 from speciesid.networks.blueprint import Blueprint, architecture_for
 from speciesid.networks.network import build_network
-from speciesid.progress import say
+from speciesid.progress import is_main_process, say
 from speciesid.store.cache import cache_key
-from speciesid.store.folder import CONFIG, check_destination, read_model
+from speciesid.store.folder import claiming, has_model, read_model
 from speciesid.training.cost import Cost, measure_cost
 from speciesid.training.evaluation import Evaluation, evaluate_samples
-from speciesid.training.recipes import recipe_dict, with_settings
+from speciesid.training.recipes import recipe_dict
 
 _TEST_SHARE = 1 / 3
 
@@ -52,25 +53,26 @@ def compare(
     known = registry().tasks.get(task) if task else None
     recipes = {}
     for name, settings in variants.items():
-        base = choose_recipe(settings.get("recipe", recipe), known)
-        recipes[name] = with_settings(base, {k: v for k, v in settings.items() if k != "recipe"})
+        changes = {k: v for k, v in settings.items() if k != "recipe"}
+        recipes[name] = choose_recipe(settings.get("recipe", recipe), known, changes)
         # A variant that cannot be built should fail before the others have trained for hours.
         build_network(Blueprint(architecture_for(recipes[name])), recipes[name])
     with prepare(data, known, taxa) as prepared, tempfile.TemporaryDirectory() as spare:
         prepared = _with_test_split(prepared)
         checked = prepared.survey
         split = list(checked.photos), checked.labels.tolist(), checked.groups.tolist()
-        # Aliases do not affect training, so a new one is no reason to train again.
-        names = [{k: v for k, v in asdict(t).items() if k != "aliases"} for t in prepared.taxa]
+        # These fields do not affect training, so a new value is no reason to train again.
+        idle = ("aliases", "includes", "kingdom", "phylum", "class_name", "family_common_name")
+        names = [{k: v for k, v in asdict(t).items() if k not in idle} for t in prepared.taxa]
         for number, (name, variant) in enumerate(recipes.items(), 1):
             say(f"Variant {number} of {len(recipes)}: {name}")
             key = cache_key(recipe_dict(variant), split, checked.given_valid.tolist(), names)
             folder = Path(out or spare).expanduser() / key[:12]
             test = None
-            if not (folder / CONFIG).exists():
-                check_destination(folder, overwrite=False)
-                started = time.monotonic()
-                test = make_model(prepared, variant, [folder], None, device, False, started).test
+            if not has_model(folder):
+                with claiming(folder, overwrite=False) if is_main_process() else nullcontext():
+                    now = time.monotonic()
+                    test = make_model(prepared, variant, [folder], None, device, False, now).test
             model = read_model(folder)
             yield Comparison(
                 name,

@@ -5,7 +5,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -20,15 +20,17 @@ from speciesid.inference.engine import check_device
 from speciesid.inference.identifier import Identifier
 from speciesid.progress import is_main_process, say
 from speciesid.reports.card import model_card
-from speciesid.store.folder import Model, check_destination, write_model
+from speciesid.store.folder import Model, claiming, model_files, write_model
 from speciesid.store.installed import install_folder
-from speciesid.taxa.names import NameIndex
-from speciesid.taxa.table import read_taxa, taxa_for
+from speciesid.taxa.table import filled_in, read_taxa
 from speciesid.taxa.taxon import Taxon
 from speciesid.training.dataset import Sample, joined, read_datasets
 from speciesid.training.evaluation import Evaluation, evaluate_samples
+from speciesid.training.findings import check_findings_file, write_findings
 from speciesid.training.job import Job
+from speciesid.training.naming import name_classes, only_new
 from speciesid.training.recipes import find_recipe, with_settings
+from speciesid.training.resuming import has_coarse_split
 from speciesid.training.survey import Survey, survey
 
 
@@ -70,6 +72,7 @@ def finetune(
     extend: PathLike | None = None,
     thresholds_from: Iterable[PathLike] | PathLike = (),
     credit: str | None = None,
+    audit: PathLike | None = None,
     device: str = "auto",
     overwrite: bool = False,
 ) -> TrainingResult:
@@ -81,7 +84,7 @@ def finetune(
         raise SpeciesIdError(
             "Extending a model keeps its network, so it takes no recipe or setting."
         )
-    recipe = with_settings(choose_recipe(recipe, known), settings or {})
+    recipe = choose_recipe(recipe, known, settings or {})
     folders = [Path(out).expanduser()] if out else []
     if install:
         folders.append(install_folder(install))
@@ -93,10 +96,18 @@ def finetune(
             )
     if not folders:
         raise SpeciesIdError("Say where the model goes: --out DIR, --install NAME, or both.")
-    for folder in folders:
-        check_destination(folder, overwrite)
-    base = _base_model(extend, device) if extend else None
-    with prepare(data, known, taxa, base) as prepared:
+    folders = list({folder.resolve(): folder for folder in folders}.values())
+    if (listing := Path(audit).expanduser() if audit else None) and listing.exists():
+        check_findings_file(listing)
+    with ExitStack() as stack:
+        for folder in folders:
+            if is_main_process():
+                stack.enter_context(claiming(folder, overwrite))
+        base, its_task = _base_model(extend, device) if extend else (None, None)
+        coarse = has_coarse_split(_checkpoint_of(folders[0]))
+        prepared = stack.enter_context(prepare(data, known or its_task, taxa, base, coarse))
+        if listing and is_main_process():
+            write_findings(prepared.survey.findings, listing)
         datasets = read_datasets(_several(thresholds_from), prepared.scratch)
         if datasets:
             from speciesid.training.thresholds import check_field_photos
@@ -113,18 +124,39 @@ def _several(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     ]
 
 
-def _base_model(reference: PathLike, device: str) -> Model:
-    model, _ = find_model(reference, device)
+def _base_model(reference: PathLike, device: str) -> tuple[Model, Task | None]:
+    model, task = find_model(reference, device)
     if not model.classifier.spread:
         raise ModelError(
             f"{reference} is in model format 1, which does not record what its classes look like, "
             "so it cannot be extended. Train it again with `speciesid finetune`."
         )
-    return model
+    return model, task
 
 
-def choose_recipe(recipe: Recipe | str | Path | None, task: Task | None) -> Recipe:
-    return find_recipe(recipe or (task.recipe if task else "auto"))
+def _checkpoint_of(folder: Path) -> Path:
+    return (real := folder.resolve()).with_name(f"{real.name}.checkpoint")
+
+
+def choose_recipe(
+    reference: Recipe | str | Path | None, task: Task | None, settings: Mapping[str, Any]
+) -> Recipe:
+    """A recipe that was written to keep pretrained weights frozen is never given random ones."""
+    written = find_recipe(reference or (task.recipe if task else "auto"))
+    recipe = with_settings(written, settings)
+    if not settings or not (random := _without_weights(recipe)) or _without_weights(written):
+        return recipe
+    if not recipe.phases:
+        raise SpeciesIdError(
+            f"{some(random)} would start from random weights, and {recipe.name!r} keeps the "
+            "backbone frozen. Use --recipe finetune."
+        )
+    return replace(recipe, candidates=tuple(c for c in recipe.candidates if c not in random))
+
+
+def _without_weights(recipe: Recipe) -> list[str]:
+    names = recipe.candidates or (recipe.backbone,)
+    return [n for n in names if not recipe.pretrained or not registry().backbone(n)[0].weights]
 
 
 @contextmanager
@@ -133,27 +165,34 @@ def prepare(
     task: Task | None,
     taxa: PathLike | None,
     base: Model | None = None,
+    coarse: bool = False,
 ) -> Iterator[Prepared]:
     given = read_taxa(Path(taxa).expanduser()) if taxa else []
-    table = read_taxa(task.taxa) if task and task.taxa else []
     sources = _several(data)
     with tempfile.TemporaryDirectory() as scratch:
-        samples = joined(read_datasets(sources, Path(scratch)))
-        samples = _only_new(samples, base) if base else samples
+        datasets = read_datasets(sources, Path(scratch), extending=bool(base))
+        samples = joined(datasets)
         labels = sorted({sample.label for sample in samples})
-        names = {t.label: t.scientific_name for t in taxa_for(labels, given) if t.scientific_name}
         facts = DataFacts()
         if task and task.inspect and not base:
+            known = filled_in(map(Taxon, labels), given, labels=True)
+            names = {t.label: t.scientific_name for t in known if t.scientific_name}
             facts = task.inspect(_counts(samples), names, sources[0])
-        given += [Taxon(label, name) for label, name in facts.names.items() if label not in names]
-        checked = replace(
-            survey(samples, extending=bool(base)), can_hold_out=not facts.has_altered_copies
-        )
-        named = taxa_for(checked.classes, given, table)
-        if (given or table) and (unnamed := [t.label for t in named if t == Taxon(t.label)]):
-            say(f"The taxon table has no row for {some(unnamed)}; these keep their label.")
-        if base and not (given or table):
-            say("The new classes have only labels. --taxa would give them ranks and other names.")
+            given += [
+                Taxon(label, name) for label, name in facts.names.items() if label not in names
+            ]
+        by_label = name_classes(labels, given, task, [{s.label for s in d} for d in datasets])
+        samples = only_new(samples, by_label, base.config.taxa) if base else samples
+        checked = survey(samples, extending=bool(base), coarse=coarse)
+        checked = replace(checked, can_hold_out=not facts.has_altered_copies)
+        named = [by_label[label] for label in checked.classes]
+        if unnamed := [t.label for t in named if t == Taxon(t.label) and not t.not_wildlife]:
+            if given or (task and task.taxa):
+                say(f"The taxon table has no row for {some(unnamed)}; these keep their label.")
+            elif base:
+                say("The new classes have only labels. --taxa would give them ranks and names.")
+        if vague := [t.name for t in named if t.scientific_name and t.rank == "unranked"]:
+            say(f"These names do not show their rank, which a `rank` column can: {some(vague)}.")
         for note in facts.notes:
             say(f"Note: {note}")
         measurements = task.measurements if task else ()
@@ -175,17 +214,16 @@ def make_model(
     from speciesid.training.thresholds import refit_thresholds
     from speciesid.training.train import train
 
-    first = folders[0].resolve()
     job = Job(
         survey=data.survey,
         taxa=data.taxa,
         device=device,
         scratch=data.scratch,
-        checkpoint=first.with_name(f"{first.name}.checkpoint"),
+        checkpoint=_checkpoint_of(folders[0]),
         started=started,
     )
     model = train(job, start) if isinstance(start, Recipe) else extend(job, start)
-    facts, test = model.config.training, None
+    facts, test, unreadable = model.config.training, None, dict(data.survey.unreadable)
     if isinstance(start, Recipe):
         facts["credit"] = credit
         model = model.changed(notes=data.notes, measurements=data.measurements)
@@ -194,13 +232,13 @@ def make_model(
         facts["credit"] = f"{facts.get('credit') or ''} Added photos: {credit or unstated}".strip()
     if is_main_process():
         if data.field:
-            model = model.changed(
-                thresholds=refit_thresholds(Identifier(model, device), data.field)
-            )
+            standard = Identifier(model, device)
+            model = model.changed(thresholds=refit_thresholds(standard, data.field, unreadable))
             if model.config.extras:
                 best = Identifier(model, device, quality="best")
-                model = model.changed(best_thresholds=refit_thresholds(best, data.field))
-            facts["field_images"] = len(data.field)
+                fitted = refit_thresholds(best, data.field, unreadable)
+                model = model.changed(best_thresholds=fitted)
+            facts["field_images"] = sum(s.path not in unreadable for s in data.field)
         if data.survey.test:
             try:
                 test = evaluate_samples(Identifier(model, device), data.survey.test)
@@ -208,8 +246,9 @@ def make_model(
                 facts["test"] = {k: scores[k] for k in ("accuracy", "top5_accuracy", "images")}
             except DataError as error:  # A useless test split is no reason to lose the model.
                 say(f"The test split was not scored. {error}")
+        files = model_files(model, model_card(model.config))
         for folder in folders:
-            write_model(folder, model, model_card(model.config), overwrite)
+            write_model(folder, files, overwrite)
         if "steps" in facts and isinstance(
             start, Recipe
         ):  # Otherwise any checkpoint there is another run's.
@@ -221,19 +260,8 @@ def make_model(
         held_out_accuracy=facts.get("held_out", {}).get("accuracy"),
         held_out_images=facts.get("held_out", {}).get("images", 0),
         test=test,
-        unreadable={str(path): why for path, why in data.survey.unreadable.items()},
+        unreadable={str(path): why for path, why in unreadable.items()},
     )
-
-
-def _only_new(samples: list[Sample], base: Model) -> list[Sample]:
-    index = NameIndex(base.config.taxa)
-    known = sorted(filter(index.find, {s.label for s in samples if s.split != "test"}))
-    samples = [s for s in samples if s.split == "test" or not index.find(s.label)]
-    if known and all(sample.split == "test" for sample in samples):
-        raise DataError(f"The model already has {some(known)}. Give it a new class.")
-    if known:
-        say(f"Left out classes that the model already has ({len(known)}): {some(known)}.")
-    return samples
 
 
 def _counts(samples: list[Sample]) -> dict[str, dict[str, int]]:

@@ -15,6 +15,7 @@ from speciesid.store.cache import cache_folder, cache_key
 from speciesid.store.config import FORMAT_VERSION
 from speciesid.store.folder import CONFIG, Model, read_hub_model, read_model
 from speciesid.store.installed import installed_tasks
+from speciesid.taxa.table import filled_in, read_taxa, renamed
 
 
 def load(
@@ -41,7 +42,15 @@ def is_task(name: str) -> bool:
 
 
 def task_model(name: str, device: str) -> tuple[Model, Task | None]:
-    return replace(_task_model(name, device), name=name), registry().tasks.items.get(name)
+    model, task = replace(_task_model(name, device), name=name), registry().tasks.items.get(name)
+    if task and task.taxa:
+        own, table = model.config.taxa, read_taxa(task.taxa)
+        is_ready = task.model and name not in installed_tasks()
+        taxa = renamed(own, table) if is_ready else filled_in(own, table, labels=False)
+        if (names := [t.name for t in taxa]) != [t.name for t in own]:  # It answers differently.
+            model = replace(model, digest=cache_key(model.digest, names))
+        model = model.changed(taxa=tuple(taxa))
+    return model, task
 
 
 def _task_model(name: str, device: str) -> Model:

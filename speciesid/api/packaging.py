@@ -13,7 +13,7 @@ from speciesid.progress import say
 from speciesid.reports.card import used_with
 from speciesid.reports.plugin.package import package_files, package_name
 from speciesid.store.atomic import filling
-from speciesid.store.folder import CARD, CONFIG, WEIGHTS
+from speciesid.store.folder import CARD, CONFIG, WEIGHTS, model_file
 from speciesid.store.hub import PREFIX
 from speciesid.store.installed import installed_tasks
 from speciesid.store.leaks import check_text
@@ -44,7 +44,7 @@ def new_plugin(
             (new / path).parent.mkdir(parents=True, exist_ok=True)
             (new / path).write_text(text, "utf-8", newline="\n")
         for each in () if pinned else (CONFIG, WEIGHTS):
-            shutil.copyfile(source.folder / each, new / inside / each)
+            shutil.copyfile(model_file(source.folder, each), new / inside / each)
     if needs:
         say(f"Note: whoever installs it also needs {some(needs)}.")
     if own := installed_tasks().get(name):

@@ -9,7 +9,7 @@ from speciesid.api import PathLike
 from speciesid.api.sharing import shareable
 from speciesid.errors import SpeciesIdError
 from speciesid.reports.hub_card import hub_card
-from speciesid.store.folder import CARD, CONFIG, WEIGHTS
+from speciesid.store.folder import CARD, CONFIG, WEIGHTS, model_file
 from speciesid.store.hub import PREFIX
 from speciesid.store.upload import upload
 
@@ -42,7 +42,7 @@ def push(
     source = shareable(model)
     datasets = [datasets] if isinstance(datasets, str) else datasets
     card = hub_card(source.card, source.model.config, repo, license and license.lower(), datasets)
-    files: dict[str, Path | bytes] = {name: source.folder / name for name in (WEIGHTS, CONFIG)}
+    files: dict[str, Path | bytes] = {n: model_file(source.folder, n) for n in (WEIGHTS, CONFIG)}
     files[CARD] = card.encode()
     return Pushed(
         reference=None if dry_run else f"{PREFIX}{repo}@{upload(repo, files, public, overwrite)}",

@@ -3,15 +3,13 @@
 from pathlib import Path
 
 from speciesid.api import PathLike
+from speciesid.api.known import classes_behind
 from speciesid.api.loading import find_model
 from speciesid.errors import DataError
-from speciesid.extend.registry import registry
 from speciesid.progress import say
 from speciesid.reports.records import read_results
 from speciesid.reports.review.page import write_page
-from speciesid.store.installed import installed_tasks
 from speciesid.surveys.journal import is_unfinished
-from speciesid.taxa.taxon import Taxon
 
 
 def review(
@@ -30,10 +28,5 @@ def review(
         say(f"The run that writes {source} has not finished, so some photos are missing.")
     folder = Path(out).expanduser() if out else source.with_name(f"{source.stem}-review")
     bases = [Path(root).expanduser()] if root else [Path(), source.parent]
-    task = (predictions[0].model or "").rpartition("@")[0]
-    # The task's classes are offered as corrections, unless that means a download or training.
-    known = registry().tasks.items.get(task)
-    if not model and (task in installed_tasks() or (known and isinstance(known.model, Path))):
-        model = task
-    taxa: tuple[Taxon, ...] = find_model(model, "auto")[0].config.taxa if model else ()
+    taxa = find_model(model, "auto")[0].config.taxa if model else classes_behind(predictions[0])
     return write_page(predictions, source.name, taxa, bases, folder)

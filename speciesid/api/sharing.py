@@ -7,7 +7,7 @@ from speciesid.api import PathLike
 from speciesid.api.loading import find_model
 from speciesid.errors import ModelError
 from speciesid.reports.card import model_card
-from speciesid.store.folder import CARD, Model
+from speciesid.store.folder import CARD, Model, model_file
 from speciesid.store.leaks import check_shareable
 
 
@@ -22,7 +22,7 @@ class Shareable:
 def shareable(reference: PathLike) -> Shareable:
     model, _ = find_model(reference, "auto")
     assert model.folder
-    path = model.folder / CARD
+    path = model_file(model.folder, CARD)
     try:
         card = path.read_text("utf-8-sig") if path.exists() else model_card(model.config)
     except UnicodeDecodeError as error:

@@ -3,14 +3,14 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from speciesid.api import PathLike
 from speciesid.api.loading import load
-from speciesid.errors import SpeciesIdError, some
+from speciesid.errors import SpeciesIdError, some, writing
 from speciesid.images.find import find_photos
 from speciesid.inference.answerer import Answerer
 from speciesid.inference.identifier import Identifier, SpeciesList
@@ -20,7 +20,6 @@ from speciesid.progress import track
 from speciesid.reports.formats import WRITERS, choose_format
 from speciesid.reports.layout import Layout, Out
 from speciesid.reports.summary import Summary
-from speciesid.taxa.taxon import NOT_SCIENTIFIC
 
 
 def survey(
@@ -54,7 +53,7 @@ def survey(
         files = _each_once(files)
         _check_replaceable(lasting, files, [boxes, species_list, measurements], overwrite)
     identifier = model if isinstance(model, Identifier) else load(model)
-    if format == "darwin-core" and all(taxon.rank in NOT_SCIENTIFIC for taxon in identifier.taxa):
+    if format == "darwin-core" and not any(taxon.scientific_name for taxon in identifier.taxa):
         raise SpeciesIdError(
             "Darwin Core needs scientific names, and this model has only labels. "
             "Give `speciesid finetune` a taxon table with --taxa."
@@ -62,9 +61,16 @@ def survey(
     top_k = min((1 if format == "table" else 5) if top_k is None else top_k, len(identifier.taxa))
     answerer = identifier.answerer(top_k, threshold, species_list, coordinates)
     cases = list(identifier.cases(files, measurements, boxes, combine))
+    is_root_given = bool(root)
     root = root or (given[0] if len(given) == 1 and Path(given[0]).is_dir() else None)
     base = Path(root).expanduser() if root else None
-    layout = Layout(top_k=top_k, to_file=bool(target), coordinates=coordinates, root=base)
+    layout = Layout(
+        top_k=top_k,
+        to_file=bool(target),
+        coordinates=coordinates,
+        root=base,
+        is_root_given=is_root_given,
+    )
     for photo in files if root else ():
         layout.relative(photo)  # Fails now, and not hours in.
     summary = Summary(len(files))
@@ -76,7 +82,7 @@ def survey(
             results = answer_on_cluster(ray, identifier.examiner.setup, answerer, cases)
         else:
             results = identifier.examiner.answer(cases, answerer, len(cases))
-        # A model that cannot run fails here, before an existing result file is emptied.
+        # A model that cannot run fails here, before anything is written.
         results = chain(list(islice(results, 1)), results)
         # Records scrolling by are progress enough, and would tear a bar.
         scrolling = not target and format != "table" and sys.stdout.isatty()
@@ -84,21 +90,25 @@ def survey(
 
     with ExitStack() as stack:
         out: Out = sys.stdout
+        if ray:  # Ray prints its news of lost workers, which must not get among the results.
+            stack.enter_context(redirect_stdout(sys.stderr))
         if lasting:
             from speciesid.surveys.journal import open_journal
             from speciesid.surveys.resume import Resumption
 
-            out = journal = stack.enter_context(open_journal(lasting))
             settings = _settings(identifier, answerer, format, combine)
-            earlier = Resumption(journal, cases, settings)
-            if not overwrite and _has_contents(lasting):
+            earlier = Resumption(
+                stack.enter_context(open_journal(lasting, settings)), cases, overwrite
+            )
+            if (has_contents := _has_contents(lasting)) and not overwrite:
                 earlier.check(lasting)
             earlier.report()
             answers = earlier.merged(answers_to(earlier.to_do()))
-            stack.enter_context(journal.rewriting(settings, set(earlier.rows)))
+            out = stack.enter_context(earlier.writing(lasting, has_contents))
         else:
             answers = answers_to(cases)
             if target:
+                stack.enter_context(writing(target))
                 file = target.open("w", encoding="utf-8", errors="backslashreplace", newline="")
                 out = stack.enter_context(file)
         WRITERS[format](summary.counting(chain.from_iterable(answers)), out, layout)

@@ -3,8 +3,10 @@
 import atexit
 import gc
 import io
+import os
 import sys
 import warnings
+from errno import EFBIG, ENOSPC
 from importlib import import_module
 from typing import Any
 
@@ -35,7 +37,12 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+            return result
+        except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+            _drop_stdout()
+            ctx.exit(0)
         except KeyboardInterrupt:  # click would exit with 1, which means an unreadable file.
             ctx.exit(130)
 
@@ -49,6 +56,11 @@ def app() -> None:
     """Name the species in a photo, or learn a new taxon from a folder of photos."""
 
 
+def _drop_stdout() -> None:
+    """Or Python would try once more to write it, as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def main() -> None:
     # Imports make many objects and little garbage. Collecting it slows a one-photo command.
     gc.set_threshold(100_000)
@@ -60,5 +72,9 @@ def main() -> None:
     try:
         app(prog_name="speciesid")
     except (SpeciesIdError, OSError) as error:
-        say(f"Error: {error}", always=True)
+        message = str(error)
+        if isinstance(error, OSError) and not error.filename and error.errno in (ENOSPC, EFBIG):
+            message = f"Cannot write to stdout: {error.strerror}."  # Other writers name their file.
+            _drop_stdout()
+        say(f"Error: {message}", always=True)
         sys.exit(2)

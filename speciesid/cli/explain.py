@@ -1,3 +1,4 @@
+import os
 import re
 import sys
 from collections import Counter
@@ -11,7 +12,9 @@ from speciesid.cli import options
 from speciesid.errors import DataError, SpeciesIdError, some
 from speciesid.progress import printable, say
 
-_PICTURES = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
+_PICTURES = {".png", ".jpg", ".jpeg"}
+# File systems allow 255 bytes, which must also hold the class, a number and the suffix.
+_MOST_STEM_BYTES, _MOST_TAG_BYTES = 170, 60
 
 
 @click.command()
@@ -34,10 +37,9 @@ def explain(
 ) -> None:
     """Draw a heat map of what speaks for a class over each photo."""
     from speciesid.inference.ranks import share
-    from speciesid.store.atomic import atomic_file
 
     photos = options.photos_in(paths)
-    targets = _targets(photos, output, overwrite, re.sub(r"\W+", "-", name or "explained")[:60])
+    targets = _targets(photos, output, overwrite, re.sub(r"\W+", "-", name or "explained"))
     identifier = options.open_identifier(**opening)
     if name is not None:
         identifier.find(name)
@@ -50,10 +52,7 @@ def explain(
             unreadable = True
             continue
         target.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_file(target) as file:
-            result.overlay.save(
-                file, _PICTURES[target.suffix.lower()], quality=90, compress_level=1
-            )
+        result.save(target)
         line = f"{target}: what speaks for {result.taxon.name} ({share(result.probability)})."
         if (answer := result.prediction.name or "unknown") != result.taxon.name:
             line += f" The answer is {answer}. {result.prediction.reason or ''}".rstrip()
@@ -70,11 +69,12 @@ def _targets(photos: list[Path], output: Path, overwrite: bool, tag: str) -> lis
     elif output.is_file() or (output.suffix and not output.is_dir()):
         raise SpeciesIdError(f"Cannot write to {output}. Name a folder, or a .png or .jpg file.")
     else:
-        targets, counts = [], Counter[str]()
+        targets, counts, tag = [], Counter[str](), _cut(tag, _MOST_TAG_BYTES)
         for photo in photos:  # Two cards may hold photos of one name.
-            counts[key := photo.stem.casefold()] += 1
+            stem = _cut(photo.stem, _MOST_STEM_BYTES)
+            counts[key := stem.casefold()] += 1
             number = f"-{counts[key]}" if counts[key] > 1 else ""
-            targets.append(output / f"{photo.stem}-{tag}{number}.jpg")
+            targets.append(output / f"{stem}-{tag}{number}.jpg")
     if taken := [target for target in targets if target.exists()]:
         sources = {(s.st_dev, s.st_ino) for s in (p.stat() for p in photos if p.exists())}
         for target in taken:
@@ -83,3 +83,7 @@ def _targets(photos: list[Path], output: Path, overwrite: bool, tag: str) -> lis
         if not overwrite:
             raise SpeciesIdError(f"Already there: {some(taken, 3)}. Pass --overwrite to replace.")
     return targets
+
+
+def _cut(text: str, size: int) -> str:
+    return os.fsencode(text)[:size].decode(errors="ignore")

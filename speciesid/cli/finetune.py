@@ -32,6 +32,7 @@ _ENOUGH_TO_JUDGE = 30
     help="Field photos, other species too, to fit 'unknown' on.",
 )
 @options.text("--credit", metavar="TEXT", help="The photos' source and terms, for the card.")
+@options.path("--audit", metavar="CSV", help="List every duplicate and unreadable photo here.")
 @options.flag("--overwrite", help="Replace a model that is already there.")
 @options.device
 def finetune(

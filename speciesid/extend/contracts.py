@@ -1,11 +1,12 @@
 """Backbones, attention blocks and tasks: with recipes, what a plugin can supply."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from speciesid.extend.recipe import Pooling
+from speciesid.taxa.taxon import Taxon
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -129,7 +130,9 @@ class Task:
     """Without a model: the photos from which one is trained on first use."""
     recipe: str = "auto"
     taxa: Path | None = None
-    """A taxon table that gives `finetune --task` the names behind the labels."""
+    """A taxon table with the names behind the labels of its model and of its own data set."""
+    taxonomy: "Callable[[], Iterable[Taxon]] | None" = None
+    """Gives the group's accepted taxa, which name the classes of any other data."""
     measurements: tuple[Measurement, ...] = ()
     inspect: Callable[[Counts, Mapping[str, str], Path], DataFacts] | None = None
     """Given photo counts by split and label, the user's names by label, and the data's path."""

@@ -29,6 +29,8 @@ class Plugin:
     provides: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     loaded: bool = False
+    listed: dict[tuple[type, str], Any] = field(default_factory=dict, repr=False)
+    """All that it lists, by kind and name, even where another plugin holds that name."""
     # A manager each, because pluggy stops a whole hook call at the first plugin that raises.
     manager: pluggy.PluginManager = field(
         default_factory=lambda: pluggy.PluginManager(hooks.PROJECT), repr=False
@@ -44,6 +46,16 @@ class Plugin:
             raise
         except (Exception, SystemExit) as error:
             self.problems.append(f"{doing} failed with {describe(error)}")
+
+    def attention(self, name: str) -> Attention | None:
+        return self.listed.get((Attention, name))
+
+    def backbone(self, name: str) -> Backbone | None:
+        """One that it lists, or else one of its family."""
+        found = self.listed.get((Backbone, name))
+        with self.guard("speciesid_find_backbone", passing=(SpeciesIdError,)):
+            found = found or self.manager.hook.speciesid_find_backbone(name=name)
+        return found if isinstance(found, Backbone) else None
 
 
 class Catalogue(Generic[T]):
@@ -65,7 +77,9 @@ class Catalogue(Generic[T]):
     def _add(self, item: Any, plugin: Plugin, hook: str) -> None:
         if not isinstance(item, self._kind) or not isinstance(item.name, str):
             plugin.problems.append(f"{hook} gave {item!r}, not a named {self._kind.__name__}")
-        elif owner := self.owners.get(item.name):
+            return
+        plugin.listed.setdefault((self._kind, item.name), item)
+        if owner := self.owners.get(item.name):
             clash = (
                 f"name clash: {self.noun} {item.name!r} of plugin {plugin.name!r} is ignored, "
                 f"because plugin {owner.name!r} has one of that name"
@@ -82,6 +96,7 @@ class Catalogue(Generic[T]):
         """For a while, `item` holds its name, as if a plugin supplied it."""
         before = self.items, self.owners
         self._plugins.append(plugin := Plugin(f"under test ({self.noun})", "", "", loaded=True))
+        plugin.listed[self._kind, item.name] = item
         self.items, self.owners = self.items | {item.name: item}, self.owners | {item.name: plugin}
         try:
             yield
@@ -126,10 +141,8 @@ class Registry:
         if name in self.backbones.items:
             return self.backbones.get(name), self.backbones.owners[name]
         for plugin in self.plugins:
-            with plugin.guard("speciesid_find_backbone", passing=(SpeciesIdError,)):
-                found = plugin.manager.hook.speciesid_find_backbone(name=name)
-                if isinstance(found, Backbone):
-                    return found, plugin
+            if found := plugin.backbone(name):
+                return found, plugin
         raise SpeciesIdError(
             f"{self.backbones.missing(name)} Any timm name, hf:owner/name or "
             "torchvision:NAME works too."
@@ -141,8 +154,9 @@ class Registry:
         plugin.manager.add_hookspecs(hooks)
         if other := self.plugin(point.name):
             plugin.problems.append(
-                f"name clash: {other.distribution} also has a plugin named {point.name!r}"
+                f"name clash: not loaded, since {other.distribution} has a plugin of this name"
             )
+            return plugin  # A model records the name alone, so it must mean one plugin.
         with plugin.guard(f"loading {point.value}"):
             module = point.load()
             if (api := getattr(module, "SPECIESID_API", 1)) != hooks.API_VERSION:

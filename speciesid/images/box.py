@@ -39,11 +39,15 @@ class Box(NamedTuple):
 WHOLE = Box(0.0, 0.0, 1.0, 1.0)
 
 
-def checked_box(values: Sequence[float], where: str) -> Box:
+def checked_box(values: Sequence[float], where: str, flat: bool = False) -> Box:
+    """With `flat`, it may have no area."""
     try:
         box = Box(*map(float, values))
         ends = box.x, box.y, box.x + box.width, box.y + box.height
-        if min(box.width, box.height) > 0 and all(-_OVERHANG <= e <= 1 + _OVERHANG for e in ends):
+        least = min(box.width, box.height)
+        if (least > 0 or (flat and least == 0)) and all(
+            -_OVERHANG <= e <= 1 + _OVERHANG for e in ends
+        ):
             return box
     except (TypeError, ValueError):
         pass

@@ -1,21 +1,25 @@
 """Which photo a file holds, and when and where it was taken, as far as it says so itself."""
 
-import hashlib
-import os
 import re
+import struct
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from PIL import ExifTags, Image
 
-_END_BYTES = 1 << 15
 _TAG, _GPS = ExifTags.Base, ExifTags.GPS
 # Not DateTime, which editors set to when they saved the file.
 _TIMES = (
     (_TAG.DateTimeOriginal, _TAG.OffsetTimeOriginal),
     (_TAG.DateTimeDigitized, _TAG.OffsetTimeDigitized),
 )
+# Reconyx trail cameras keep it in the MakerNote: by the note's start, its offset and layout.
+_RECONYX = {
+    b"\x01\xf1": (0x16, "<6H", "second minute hour month day year"),
+    b"RECONYXUF\0": (0x3B, "<5BH", "second minute hour day month year"),
+    b"RECONYXH2\0": (0x3E, "<6H", "second minute hour day month year"),
+}
 
 
 class Capture(NamedTuple):
@@ -24,24 +28,21 @@ class Capture(NamedTuple):
     latitude: float | None = None
     longitude: float | None = None
     fingerprint: str | None = None
+    photo_id: str | None = None
+    more_frames: bool = False
+    """Only the first of an animation or of a TIFF's pages is read."""
 
 
 def read_capture(image: Image.Image) -> Capture:
     """Damaged or unset values are left out."""
-    time, place = None, (None, None)
+    time, place, more_frames = None, (None, None), False
     with suppress(Exception):
         time = _time(_part(image, ExifTags.IFD.Exif))
     with suppress(Exception):
         place = _place(_part(image, ExifTags.IFD.GPSInfo))
-    return Capture(time, *place)
-
-
-def fingerprint(path: str | os.PathLike[str]) -> str:
-    """A hash of the file's size and its two ends, which tells photos apart without reading all."""
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-        start, size = file.read(_END_BYTES), file.seek(0, os.SEEK_END)
-        file.seek(max(len(start), size - _END_BYTES))
-        return f"f{hashlib.sha256(size.to_bytes(8) + start + file.read()).hexdigest()[:15]}"
+    with suppress(Exception):  # An MPO's other frames are previews or depth maps.
+        more_frames = image.format != "MPO" and getattr(image, "is_animated", False)
+    return Capture(time, *place, more_frames=more_frames)
 
 
 def _part(image: Image.Image, tag: int) -> dict[int, Any]:
@@ -57,6 +58,11 @@ def _time(tags: dict[int, Any]) -> str | None:
             offset = re.match(r"[+-]\d\d:\d\d", tags.get(offset_tag, ""))
             local = datetime(year, month, day, hour, minute, second).isoformat()
             return local + (offset[0] if offset else "")
+    note = tags.get(_TAG.MakerNote, b"")
+    for start, (place, layout, order) in _RECONYX.items():
+        if note.startswith(start):
+            parts = zip(order.split(), struct.unpack_from(layout, note, place), strict=True)
+            return datetime(**dict(parts)).isoformat()
     return None
 
 

@@ -1,5 +1,6 @@
 """The one route from a photo to the pixels a network sees, in prediction and in training."""
 
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from speciesid.images.box import WHOLE, Box
 from speciesid.images.capture import Capture, read_capture
 from speciesid.images.colour import flatten, to_srgb
 from speciesid.images.formats import ImageInput, opened
+from speciesid.images.identity import fingerprint, photo_id
 
 Pixels = NDArray[np.uint8]
 
@@ -69,10 +71,12 @@ def load_pixels(source: ImageInput, size: int, box: Box = WHOLE) -> Pixels:
         return photo.pixels(size, box)
 
 
-def decoded(source: ImageInput, size: int, box: Box) -> AbstractContextManager[Decoded]:
+def decoded(
+    source: ImageInput, size: int, box: Box, identify: bool = False
+) -> AbstractContextManager[Decoded]:
     """The photo, with enough detail to see its part `box` at `size`."""
     # Twice the size needed keeps the result close to that of a full decode.
-    return _reduced(source, 2 * size, box)
+    return _reduced(source, 2 * size, box, identify)
 
 
 def load_thumbnail(source: ImageInput, side: int, box: Box) -> Image.Image:
@@ -87,7 +91,7 @@ def load_thumbnail(source: ImageInput, side: int, box: Box) -> Image.Image:
 
 
 @contextmanager
-def _reduced(source: ImageInput, side: int, box: Box) -> Iterator[Decoded]:
+def _reduced(source: ImageInput, side: int, box: Box, identify: bool = False) -> Iterator[Decoded]:
     """JPEG can decode at 1/2, 1/4 or 1/8 scale. This leaves `box` at least `side` pixels."""
     with opened(source) as image:
         if isinstance(source, Image.Image):
@@ -96,8 +100,21 @@ def _reduced(source: ImageInput, side: int, box: Box) -> Iterator[Decoded]:
         full = image.size
         image.draft(None, fitted(full, round(side / max(1e-3, min(box.width, box.height)))))
         is_full_size = image.size == full
-        capture = read_capture(image)  # Before a TIFF is loaded, which may close it.
+        capture = _capture(source, image) if identify else Capture()
         yield Decoded(*_upright(image), capture, is_full_size)
+
+
+def load_capture(source: ImageInput) -> Capture:
+    """What a photo says of itself, without decoding it if that can be avoided."""
+    with opened(source) as image:
+        return _capture(source, image)
+
+
+def _capture(source: ImageInput, image: Image.Image) -> Capture:
+    capture = read_capture(image)  # Before a TIFF is loaded, which may close it.
+    if not isinstance(source, str | os.PathLike):
+        return capture
+    return capture._replace(fingerprint=fingerprint(source), photo_id=photo_id(image))
 
 
 def load_image(source: ImageInput) -> Image.Image:

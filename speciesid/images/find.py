@@ -7,6 +7,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, pairwise
 from pathlib import Path
 
@@ -17,7 +18,7 @@ RAW_SUFFIXES = frozenset(".arw .cr2 .cr3 .dng .nef .nrw .orf .pef .raf .rw2 .srw
 SUFFIXES = RAW_SUFFIXES | frozenset(
     ".avif .bmp .gif .heic .heif .hif .jfif .jpe .jpeg .jpg .png .tif .tiff .webp".split()  # noqa: SIM905
 )
-_SIDECARS = {".aae", ".dop", ".pp3", ".thm", ".xmp"}
+SIDECARS = {".aae", ".dop", ".pp3", ".thm", ".xmp"}
 _SYSTEM_NAMES = {
     "__macosx",
     "@eadir",
@@ -28,6 +29,11 @@ _SYSTEM_NAMES = {
 }
 # A folder that holds this file is one of speciesid's own, with thumbnails that are not photos.
 NOT_PHOTOS = ".speciesid-thumbnails"
+# Every picture that speciesid draws has this as a comment, near the start of its file.
+DRAWN = "Drawn by speciesid, not a photo"
+_MARK_BYTES = 512
+# Heat maps of version 0.3.0 have only their name to show it.
+_UNMARKED = re.compile(r"-explained(-\d+)?\.jpg$")
 
 
 def is_hidden(name: str) -> bool:
@@ -63,7 +69,7 @@ class PhotoFinder:
         path = Path(text)
         if not os.path.lexists(path) and (matches := _glob(path)):
             yield from self.listed(matches)
-        elif path.suffix.lower() in _SIDECARS or _is_litter(path.name):
+        elif path.suffix.lower() in SIDECARS or _is_litter(path.name) or _is_drawn(path):
             self._is_photo(path)
         else:
             yield from self.find(path)
@@ -82,6 +88,8 @@ class PhotoFinder:
 
     def _is_photo(self, path: Path) -> bool:
         kind = "hidden or system" if is_hidden(path.name) else path.suffix.lower() or "no suffix"
+        if kind in SUFFIXES and _is_drawn(path):
+            kind = "drawn by speciesid"
         if kind not in SUFFIXES:
             self._skipped[kind] += 1
         return kind in SUFFIXES
@@ -90,6 +98,16 @@ class PhotoFinder:
         if self._skipped:
             kinds = some((f"{n:,} {kind}" for kind, n in self._skipped.most_common()), 10)
             say(f"Skipped {self._skipped.total():,} files that are not photos: {kinds}.")
+
+
+def _is_drawn(path: Path) -> bool:
+    if _UNMARKED.search(path.name):
+        return True
+    if path.suffix.lower() not in (".jpg", ".jpeg", ".png") or not os.path.isfile(path):  # noqa: PTH113
+        return False
+    with suppress(OSError), path.open("rb", buffering=0) as file:
+        return DRAWN.encode() in file.read(_MARK_BYTES)
+    return False
 
 
 def _is_litter(name: str) -> bool:

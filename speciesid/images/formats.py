@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from speciesid.errors import ImageError
+from speciesid.images import jpeg
 from speciesid.images.colour import to_8_bit
 from speciesid.images.find import RAW_SUFFIXES
 
@@ -99,6 +100,8 @@ def _from_array(array: NDArray[Any]) -> Image.Image:
 def _picture(file: BinaryIO) -> Image.Image:
     start = file.read(40)
     file.seek(0)
+    if start.startswith(jpeg.START):
+        file = jpeg.with_end_marker(file, MOST_PIXELS)
     if not start[4:].startswith(_HEIC_BRANDS) or b"avif" in start:
         return Image.open(file, formats=_FORMATS)
     # Not through Pillow's registry, which other threads may be reading.
@@ -132,8 +135,8 @@ def _preview(file: BinaryIO) -> Image.Image:
         # LibRaw reads the time from the others. It gives the start of 1970 for none.
         if not exif.get_ifd(ExifTags.IFD.Exif).get(_TAKEN) and taken.year > 1970:
             exif[ExifTags.IFD.Exif] = {_TAKEN: f"{taken:%Y:%m:%d %H:%M:%S}"}
-    if (image.width > image.height) == landscape:  # Otherwise the preview is upright already.
-        exif[ExifTags.Base.Orientation] = turn
+    # A preview that is not shaped like the sensor is upright already, whatever its own tag says.
+    exif[ExifTags.Base.Orientation] = turn if (image.width > image.height) == landscape else 1
     return image
 
 

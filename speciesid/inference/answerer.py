@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from speciesid import __version__
 from speciesid.errors import ImageError, some
 from speciesid.images.box import Box
+from speciesid.images.capture import Capture
 from speciesid.inference.evidence import Evidence, combine
 from speciesid.inference.measuring import Measuring
 from speciesid.inference.prediction import Answer, Prediction
@@ -21,9 +23,11 @@ from speciesid.store.config import Thresholds
 _OFF_LIST_WEIGHT = 0.1
 # A photo this clear is never given another name because of the list.
 _CLEAR = 0.8
+_MORE_FRAMES = "The file has more frames or pages, and only the first was read."
+_DETECTED = {"empty": "no animal", "person": "a person", "vehicle": "a vehicle"}
 
-Examined = tuple[Observation, Evidence | ImageError | None]
-"""No evidence is gathered from a photo that a detector found empty."""
+Examined = tuple[Observation, Evidence | Capture | ImageError]
+"""Where a detector found no animal, only the photo's metadata is read."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,12 +56,17 @@ class Answerer:
         ]
         return [self._together(usable), *rest]
 
-    def one(self, seen: Observation, evidence: Evidence | ImageError | None) -> Prediction:
+    def one(self, seen: Observation, evidence: Evidence | Capture | ImageError) -> Prediction:
         if isinstance(evidence, ImageError):
-            return self._record(seen, Answer(status="error"), box=seen.box, error=str(evidence))
-        if evidence is None:
-            answer = Answer(status="unknown", reason="The detector found no animal.")
-            return self._record(seen, answer, notes=self.notes)
+            seen = replace(seen, faint=seen.detections)  # This record tells no category.
+            return self._record(
+                seen, Answer(status="error"), Capture(), seen.box, error=str(evidence)
+            )
+        if isinstance(evidence, Capture):
+            assert seen.not_wildlife
+            reason = f"The detector found {_DETECTED[seen.not_wildlife]}."
+            answer = Answer(status=seen.not_wildlife, reason=reason)
+            return self._record(seen, answer, evidence, seen.box, notes=self.notes)
         box = seen.box or Box(*(round(value, 4) for value in evidence.view))
         return self._predict(seen, evidence, box)
 
@@ -68,18 +77,27 @@ class Answerer:
         measurements, doubts = self.measuring.agreed(taken)
         capture = min((each.capture for each in evidence), key=lambda each: each.time or "later")
         combined = replace(combine(evidence, self.thresholds.familiarity), capture=capture)
-        result = self._predict(Observation(photos[0][0].photo, None, measurements), combined, None)
+        detections = tuple(
+            replace(each, photo=position)
+            for position, (seen, _) in enumerate(photos)
+            for each in seen.detections
+        )
+        first = replace(photos[0][0], box=None, box_confidence=None, faint=detections)
+        result = self._predict(replace(first, measurements=measurements), combined, None)
         answers = [self.ranks.decide(e.scores, e.familiarity, self.thresholds) for e in evidence]
         names = sorted({answer.name for answer in answers if answer.name and not answer.reason})
         warnings = (*result.warnings, *doubts)
         if any(familiar := [e.familiarity >= self.thresholds.familiarity for e in evidence]):
             strange = [
-                path or "a photo" for path, ok in zip(paths, familiar, strict=True) if not ok
+                PurePath(path or "a photo").name
+                for path, ok in zip(paths, familiar, strict=True)
+                if not ok
             ]
             warnings += (f"Left out as unfamiliar: {some(strange)}.",) if strange else ()
         if len(names) > 1:
             warnings += (f"The photos disagree ({', '.join(names)}). Are they of one animal?",)
-        return replace(result, photos=paths, warnings=warnings)
+        ids = tuple(each.capture.photo_id for each in evidence)
+        return replace(result, photos=paths, photo_ids=ids, warnings=warnings)
 
     def _predict(self, seen: Observation, evidence: Evidence, box: Box | None) -> Prediction:
         values = seen.measurements or {}
@@ -92,25 +110,34 @@ class Answerer:
             answer = self._answer(replace(evidence, scores=scores / scores.sum()), self.listed)
             if values and before.name and not before.reason and before.name != answer.name:
                 warnings += self.measuring.conflict(weights, evidence.scores, before.name)
-        time, latitude, longitude, fingerprint = evidence.capture
         return self._record(
-            seen,
-            answer,
-            box=box,
-            before=before,
-            warnings=tuple(warnings),
-            notes=self.notes,
-            captured_at=time,
-            fingerprint=fingerprint,
-            **({"latitude": latitude, "longitude": longitude} if self.coordinates else {}),
+            seen, answer, evidence.capture, box, warnings, before=before, notes=self.notes
         )
 
-    def _record(self, seen: Observation, answer: Answer, **more: Any) -> Prediction:
+    def _record(
+        self,
+        seen: Observation,
+        answer: Answer,
+        capture: Capture,
+        box: Box | None,
+        warnings: Sequence[str] = (),
+        **more: Any,
+    ) -> Prediction:
+        if self.coordinates:
+            more |= {"latitude": capture.latitude, "longitude": capture.longitude}
+        if seen.detector:
+            more |= {"detector": seen.detector.name, "detector_threshold": seen.detector.threshold}
         return Prediction(
             **vars(answer),
             **more,
             path=path_of(seen.photo),
+            box=box,
             box_confidence=seen.box_confidence,
+            detections=seen.faint,
+            warnings=(*warnings, *[_MORE_FRAMES] * capture.more_frames),
+            captured_at=capture.time,
+            fingerprint=capture.fingerprint,
+            photo_id=capture.photo_id,
             model=self.model,
             software=f"speciesid {__version__}",
         )

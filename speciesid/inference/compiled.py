@@ -1,5 +1,6 @@
 """The CPU engine: OpenVINO, on a network that is compiled once and then needs no torch."""
 
+import ctypes
 import os
 import platform
 import threading
@@ -7,6 +8,7 @@ import zlib
 from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,10 +37,16 @@ class CompiledEngine:
         self._blobs: list[Blob] = []
         self._loading = threading.Lock()
         self._idle: dict[bool, SimpleQueue[Any]] = {}
+        _engines.add(self)
         if not self._path.exists():
             if self._refusal.exists():
                 raise CannotCompile(self._refusal.read_text("utf-8"))
             self._compile()
+
+    def forget_threads(self) -> None:
+        """A fork has none of OpenVINO's threads. Using them hangs, and so does ending them."""
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object((self._idle, self._runtime)))
+        self._idle, self._loading = {}, threading.Lock()
 
     def prepare(self) -> None:
         self._requests(alone=True)
@@ -103,6 +111,18 @@ class CompiledEngine:
             self._refusal.write_text(str(error), "utf-8")
             raise
         return np.frombuffer(compiled.export_model().getbuffer(), np.uint8).copy()
+
+
+_engines: WeakSet[CompiledEngine] = WeakSet()
+
+
+def _after_fork() -> None:
+    for engine in _engines:
+        engine.forget_threads()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def _checksum(blob: Blob) -> bytes:

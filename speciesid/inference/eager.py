@@ -1,6 +1,8 @@
 """The torch engine: half precision on a GPU, and the fp32 reference on a CPU."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from os import getpid
 
 import numpy as np
 import torch
@@ -8,21 +10,24 @@ from torch import Tensor
 
 from speciesid.errors import SpeciesIdError
 from speciesid.images.decode import Pixels
-from speciesid.inference.engine import Seen
+from speciesid.inference.engine import Seen, missing_kernels
 from speciesid.networks.blueprint import Blueprint
 from speciesid.networks.network import build_network
 from speciesid.networks.replay import Replay
 
-# All of torch's work is on one thread: cuDNN is set up for each thread, which cannot be done while
-# a graph is being recorded.
-_worker = ThreadPoolExecutor(1)
+
+@cache
+def _worker(process: int) -> ThreadPoolExecutor:
+    """All of torch's work is on one thread: cuDNN is set up for each thread, which cannot be done
+    while a graph is being recorded. A forked process needs a thread of its own."""
+    return ThreadPoolExecutor(1)
 
 
 class TorchEngine:
     def __init__(self, blueprint: Blueprint, device: str) -> None:
         self._device = torch_device(device)
         self._half = self._device.type != "cpu"
-        self._network = _worker.submit(build_network(blueprint).to, self._device).result()
+        self._network = _worker(getpid()).submit(build_network(blueprint).to, self._device).result()
         self._replays: dict[int, Replay[tuple[Tensor, Tensor]]] = {}
         self.name = f"torch-{self._device.type}-{'f16' if self._half else 'f32'}"
         self.batch_size = 32 if self._half else 8
@@ -31,7 +36,7 @@ class TorchEngine:
         """The network is ready once it is built."""
 
     def embed(self, pixels: Pixels, alone: bool = False) -> Seen:
-        return _worker.submit(self._embed, pixels).result()
+        return _worker(getpid()).submit(self._embed, pixels).result()
 
     def _embed(self, pixels: Pixels) -> Seen:
         with torch.inference_mode():
@@ -62,6 +67,10 @@ def torch_device(name: str) -> torch.device:
         present = kind == "cpu" or torch.backends.mps.is_available()
     if not present:
         raise SpeciesIdError(f"torch finds no device {name!r} here. Use --device cpu or auto.")
-    if name == "cuda":  # Each thread has its own current device, so the number is fixed here.
-        return torch.device(name, torch.cuda.current_device())
-    return torch.device(name)
+    if kind != "cuda":
+        return torch.device(name)
+    # Each thread has its own current device, so the number is fixed here.
+    number = int(index or torch.cuda.current_device())
+    if why := missing_kernels(number):
+        raise SpeciesIdError(f"Cannot use {name}, because {why}")
+    return torch.device(kind, number)

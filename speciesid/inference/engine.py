@@ -81,8 +81,29 @@ def find_gpu() -> str | None:
     import torch
 
     if torch.cuda.is_available():
-        return "cuda"
+        numbers = range(torch.cuda.device_count())
+        if usable := [number for number in numbers if not missing_kernels(number)]:
+            return f"cuda:{usable[0]}" if usable[0] else "cuda"
+        say(f"Using the CPU, because {missing_kernels(0)}")
     return "mps" if torch.backends.mps.is_available() else None
+
+
+def missing_kernels(number: int) -> str | None:
+    """Why the installed torch cannot run on this CUDA card, if it cannot."""
+    import torch
+
+    card = torch.cuda.get_device_capability(number)
+    builds = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    # A binary runs on later cards of its own generation, and PTX on every later card.
+    if not builds or any(
+        (int(major), int(minor)) <= card and (kind == "compute" or int(major) == card[0])
+        for kind, major, minor in builds
+    ):
+        return None
+    return (
+        f"torch {torch.__version__} has no kernels for {torch.cuda.get_device_name(number)} "
+        f"(compute capability {card[0]}.{card[1]}). A torch build for another CUDA version may."
+    )
 
 
 def _has_gpu_driver() -> bool:

@@ -12,7 +12,8 @@ from typing import TypeVar
 import numpy as np
 
 from speciesid.errors import DataError, ImageError
-from speciesid.images.decode import load_image, load_pixels
+from speciesid.images.capture import Capture
+from speciesid.images.decode import load_capture, load_image, load_pixels
 from speciesid.images.formats import ImageInput
 from speciesid.inference import engine
 from speciesid.inference.answerer import Answerer, Examined
@@ -56,9 +57,9 @@ class Examiner:
         for case in behind:
             yield answerer.case(list(islice(examined, len(case))))
 
-    def one(self, seen: Observation, threshold: float) -> Evidence | ImageError | None:
-        if seen.empty:
-            return None
+    def one(self, seen: Observation, threshold: float) -> Evidence | Capture | ImageError:
+        if seen.not_wildlife:
+            return attempt(load_capture, seen.photo)
         load = partial(attempt, sight, seen.photo, seen.box, self._size)
         if self._scorers:
             sighting = load()
@@ -89,10 +90,10 @@ class Examiner:
             return
         scorer = self._scorer(count)
         ahead, behind = tee(chain(first, stream))
-        loaders = (_later(sight, s.photo, s.box, self._size) for s in ahead if not s.empty)
+        loaders = (_later(sight, s.photo, s.box, self._size) for s in ahead if not s.not_wildlife)
         results = process(loaders, scorer.batch_size, partial(scorer.examine, threshold=threshold))
         for seen in behind:
-            yield seen, None if seen.empty else next(results)
+            yield seen, self.one(seen, threshold) if seen.not_wildlife else next(results)
 
     def features(self, photos: Iterable[ImageInput]) -> Floats:
         """A row for each whole photo. One that cannot be read raises, so that no row slips."""

@@ -1,20 +1,25 @@
 """A heat map of what speaks for a class, laid over the original photo."""
 
+import os
 import threading
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib import colormaps
 from PIL import Image, ImageDraw, ImageEnhance
+from PIL.PngImagePlugin import PngInfo
 
 from speciesid.images.box import WHOLE, Box
 from speciesid.images.decode import load_image, load_pixels
+from speciesid.images.find import DRAWN
 from speciesid.images.formats import ImageInput
 from speciesid.inference.evidence import Evidence
 from speciesid.inference.prediction import Prediction
 from speciesid.inference.subject import picture_in_square
 from speciesid.networks.blueprint import Blueprint
+from speciesid.store.atomic import atomic_file
 from speciesid.store.classifier import Floats
 from speciesid.store.folder import Model
 from speciesid.taxa.taxon import Taxon
@@ -36,6 +41,13 @@ class Explanation:
     """From 0 to 1, for each pixel of the upright photo."""
     overlay: Image.Image
     prediction: Prediction
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the overlay as PNG or JPEG, marked so that it is never taken for a photo."""
+        (comment := PngInfo()).add_text("Comment", DRAWN)
+        kind = "PNG" if Path(path).suffix.lower() == ".png" else "JPEG"
+        with atomic_file(Path(path)) as file:
+            self.overlay.save(file, kind, quality=90, compress_level=1, pnginfo=comment)
 
 
 class Explainer:
@@ -86,4 +98,5 @@ def _overlay(image: Image.Image, heat: Image.Image, view: Box) -> Image.Image:
     if view != WHOLE:
         width = max(1, max(image.size) // 400)
         ImageDraw.Draw(overlay).rectangle(view.corners(image.size), outline="white", width=width)
+    overlay.info["comment"] = DRAWN
     return overlay

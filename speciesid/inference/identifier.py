@@ -1,6 +1,7 @@
 """A loaded model that names photos."""
 
 import os
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import cached_property
@@ -15,6 +16,7 @@ from PIL import Image
 from speciesid.errors import DataError, ImageError, SpeciesIdError, did_you_mean, some
 from speciesid.extend.contracts import Measurement, Task
 from speciesid.images.box import checked_box
+from speciesid.images.capture import Capture
 from speciesid.images.formats import ImageInput
 from speciesid.inference.answerer import Answerer
 from speciesid.inference.evidence import Evidence
@@ -37,9 +39,8 @@ from speciesid.spreadsheet import EMPTY
 from speciesid.store.classifier import Floats
 from speciesid.store.config import Thresholds
 from speciesid.store.folder import Model
-from speciesid.taxa.checklist import Checklist, match_checklist, read_checklist
+from speciesid.taxa.checklist import Checklist, Entry, match_checklist, read_checklist
 from speciesid.taxa.names import NameIndex
-from speciesid.taxa.table import read_taxa, taxa_for
 from speciesid.taxa.taxon import Taxon
 
 if TYPE_CHECKING:
@@ -48,6 +49,8 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 Quality = Literal["standard", "best"]
 SpeciesList = Checklist | PathLike | Iterable[str]
+
+_MOST_UNMATCHED = 100
 
 
 class Identifier:
@@ -110,13 +113,12 @@ class Identifier:
         if isinstance(species, str | os.PathLike):
             entries = read_checklist(Path(species).expanduser())
         else:
-            entries = [[name] for name in map(str, species) if name not in {"None", *EMPTY}]
-        table = read_taxa(self._task.taxa) if self._task and self._task.taxa else []
-        named = taxa_for([taxon.label for taxon in self.taxa], self.taxa, table)
-        result = match_checklist(entries, named)
+            entries = [Entry((name,)) for name in map(str, species) if name not in {"None", *EMPTY}]
+        result = match_checklist(entries, self.taxa)
         say(f"The species list names {len(result.labels)} of the {len(self.taxa)} classes.")
         if missing := result.unmatched:
-            say(f"Names that match no class ({len(missing)}): {'; '.join(missing)}")
+            text = f"Names that match no class ({len(missing):,}): {some(missing, _MOST_UNMATCHED)}"
+            say(textwrap.fill(text, 100, subsequent_indent="  ", break_on_hyphens=False))
         return result
 
     def predict(
@@ -164,7 +166,7 @@ class Identifier:
         seen: Iterable[Observation] = observe(photos)
         if isinstance(measurements, str | os.PathLike):
             names = [measurement.name for measurement in self.measurements]
-            seen = with_sheet(seen, Path(measurements).expanduser(), names)
+            seen = with_sheet(seen, Path(measurements).expanduser(), names, combine)
         elif measurements:
             values = self._measuring.checked(measurements)
             seen = (replace(each, measurements=values) for each in seen)
@@ -177,7 +179,7 @@ class Identifier:
         """Each photo's path, with a probability for each of `taxa` or the error it gave."""
         count = len(photos) if isinstance(photos, Sized) else 0
         for seen, found in self.examiner.many(map(Observation, photos), self.threshold, count):
-            assert found is not None
+            assert not isinstance(found, Capture)
             yield path_of(seen.photo), found.scores if isinstance(found, Evidence) else found
 
     def embed(self, photos: ImageInput | Iterable[ImageInput]) -> Floats:

@@ -70,7 +70,9 @@ class Measuring:
             weights *= np.exp(-0.5 * (outside / self._tolerances[name]) ** 2).clip(_LEAST_WEIGHT)
             fitting &= outside == 0
             nearest = int(np.where(np.isfinite(low), outside, np.inf).argmin())
-            if outside[nearest]:
+            if not np.isfinite(low).any():
+                warnings.append(f"No class of this model has a range for {name}. It was not used.")
+            elif outside[nearest]:
                 warnings.append(
                     f"{name}={value:g} fits no species. The nearest range is {low[nearest]:g} to "
                     f"{high[nearest]:g}, of {self._taxa[nearest].name}. Check it and its unit."

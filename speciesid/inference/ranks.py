@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
-from speciesid.inference.prediction import Answer, Candidate
+from speciesid.inference.prediction import Answer, Candidate, names_of
 from speciesid.store.classifier import Floats
 from speciesid.store.config import Thresholds
-from speciesid.taxa.taxon import BROAD, Rank, Taxon
+from speciesid.taxa.taxon import BROAD, Rank, Taxon, taxa_by_name
 
 _ROLL_UP: tuple[Rank, ...] = ("species", "genus", "family")
 
@@ -22,14 +24,20 @@ class Ranks:
             for name in filter(None, {taxon.name, *map(taxon.ancestor, _ROLL_UP)}):
                 self._members[name].append(position)
         self._rungs: list[tuple[Rank, list[str | None], list[int]]] = []
+        wild = [taxon.rank != "none" and not taxon.not_wildlife for taxon in taxa]
         for rank in _ROLL_UP:
-            names = [taxon.ancestor(rank) for taxon in taxa]
+            # Nobody is to be recorded as an ape, because a person looked a little like one.
+            names = [t.ancestor(rank) if ok else None for t, ok in zip(taxa, wild, strict=True)]
             # Scores add up to 1, so a rank that all classes share would be sure of any photo.
-            if len({n for n, t in zip(names, taxa, strict=True) if t.rank != "none"}) > 1:
+            if len(set(compress(names, wild))) > 1:
                 numbers = {
                     name: number for number, name in enumerate(dict.fromkeys([None, *names]))
                 }
                 self._rungs.append((rank, list(numbers), [numbers[name] for name in names]))
+
+    @cached_property
+    def _by_name(self) -> dict[str, Taxon]:
+        return taxa_by_name(self._taxa)
 
     def likeliest(self, scores: Floats) -> tuple[Taxon, float]:
         taxon = self._taxa[int(scores.argmax())]
@@ -42,11 +50,7 @@ class Ranks:
         needed, broad = _needed(taxon.rank, thresholds), taxon.rank in BROAD
         if confidence >= needed:
             return Answer(
-                status="identified",
-                name=taxon.name,
-                common_name=taxon.common_name,
-                current_name=taxon.current_name,
-                rank=taxon.rank,
+                **names_of(taxon),
                 confidence=confidence,
                 reason=f"The model learnt {taxon.label} as a whole {taxon.rank}."
                 if broad
@@ -58,9 +62,7 @@ class Ranks:
             totals[0] = 0  # The classes that have no such rank.
             if totals.max() >= _needed(rank, thresholds):
                 return Answer(
-                    status="identified",
-                    name=names[totals.argmax()],
-                    rank=rank,
+                    **names_of(self._by_name[names[totals.argmax()] or ""]),
                     confidence=_rounded(totals.max()),
                     reason=f"Sure only of the {rank}: {doubt}",
                 )

@@ -8,14 +8,13 @@ import numpy as np
 
 from speciesid.errors import ImageError, ModelError
 from speciesid.images.box import WHOLE, Box
-from speciesid.images.capture import Capture, fingerprint
+from speciesid.images.capture import Capture
 from speciesid.images.decode import Decoded, Pixels, decoded, load_pixels
-from speciesid.images.formats import ImageInput, reason
+from speciesid.images.formats import ImageInput
 from speciesid.inference.embedder import Embedder
 from speciesid.inference.evidence import Evidence, softmax
 from speciesid.inference.subject import subject_in_photo
 from speciesid.networks.blueprint import readers_of
-from speciesid.observations.observation import path_of
 from speciesid.store.classifier import Classifier, Floats
 from speciesid.store.config import Calibration
 from speciesid.store.folder import Model
@@ -165,12 +164,7 @@ class Scorer:
 
 def sight(photo: ImageInput, box: Box | None, size: int) -> Sighting:
     """Decode the whole photo, or the square around a box that is known."""
-    with decoded(photo, size, box or WHOLE) as whole:
+    with decoded(photo, size, box or WHOLE, identify=True) as whole:
         view = box.squared(whole.aspect, _AROUND_A_BOX) if box else WHOLE
         pixels, kept, capture = whole.pixels(size, view), whole.kept(), whole.capture
-    if path := path_of(photo):
-        try:
-            capture = capture._replace(fingerprint=fingerprint(path))
-        except OSError as error:
-            raise ImageError(reason(error)) from error
     return Sighting(photo, whole.aspect, view, pixels, capture, kept, may_zoom=box is None)

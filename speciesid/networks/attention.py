@@ -9,19 +9,19 @@ from torch import nn
 from torchvision.ops import SqueezeExcitation
 
 from speciesid.errors import ModelError
-from speciesid.extend.registry import registry
-from speciesid.networks.blueprint import plugin_of
+from speciesid.extend.contracts import Attention
+from speciesid.networks.blueprint import lacking, plugin_of
 from speciesid.store.config import Architecture
 
 
 def swap_attention(
     backbone: nn.Module, architecture: Architecture, show_examples: Callable[[], object] | None
-) -> tuple[list[nn.Module], Callable[[nn.Module, float], None] | None]:
-    """Swap the blocks in place. Gives the new ones, and how to anneal them if they need it."""
+) -> tuple[list[nn.Module], Attention | None]:
+    """Swap the blocks in place. Gives the new ones, and their contract if they inherited."""
     config = architecture.attention
     assert config
-    plugin_of(config)
-    attention = registry().attention.get(config.name)
+    if not (attention := plugin_of(config).attention(config.name)):
+        raise lacking(config)
     old = {
         name: module
         for name, module in backbone.named_modules()
@@ -36,13 +36,11 @@ def swap_attention(
         block: attention.build(next(block.parameters()).shape[1], block, config.options)
         for block in old.values()
     }
-    anneal = None
     if show_examples and (inherit := attention.inherit):
         for block in old.values():
             block.register_forward_pre_hook(lambda b, inputs: inherit(new[b], b, inputs[0]))
         with torch.no_grad():
             show_examples()
-        anneal = attention.anneal
     for name, block in old.items():
         backbone.set_submodule(name, new[block])
-    return list(new.values()), anneal
+    return list(new.values()), attention if show_examples and attention.inherit else None

@@ -76,6 +76,13 @@ def plugin_of(part: PartConfig) -> Plugin:
     )
 
 
+def lacking(part: PartConfig) -> ModelError:
+    return ModelError(
+        f"This model needs {part.name!r} from the plugin {part.plugin!r}, whose installed version "
+        "has nothing of that name. Install the version that the model was trained with."
+    )
+
+
 def packages_needed(config: ModelConfig) -> list[str]:
     """Those, besides speciesid, that supply the parts of a model."""
     architectures = [config.architecture, *(extra.architecture for extra in config.extras)]

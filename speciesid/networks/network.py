@@ -1,23 +1,25 @@
 """The torch network from pixels to features: normalisation, backbone, attention, hidden layers."""
 
 import hashlib
+import os
 from collections.abc import Callable
 from itertools import zip_longest
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save
+from safetensors.torch import load, load_file, save
 from torch import Tensor, nn
 
-from speciesid.errors import ModelError, SpeciesIdError, describe
+from speciesid.errors import ModelError, SpeciesIdError, describe, writing
 from speciesid.extend.contracts import BuildArgs
 from speciesid.extend.recipe import Recipe
-from speciesid.extend.registry import registry
 from speciesid.networks.attention import swap_attention
-from speciesid.networks.blueprint import Blueprint, plugin_of
+from speciesid.networks.blueprint import Blueprint, lacking, plugin_of
 from speciesid.store import hub
 from speciesid.store.config import Architecture
-from speciesid.store.folder import NETWORK_PREFIX
+from speciesid.store.folder import NETWORK_PREFIX, read_network_file
+
+_FIRST_PROCESS = os.getpid()
 
 
 class Network(nn.Module):
@@ -34,6 +36,8 @@ class Network(nn.Module):
         self.normalize = architecture.head.normalize
         self.max_learning_rate: float | None = None
         self.locate: Callable[[nn.Module, Tensor], tuple[Tensor, Tensor]] | None = None
+        self.pretrained: set[nn.Parameter] = set()
+        """The backbone's parameters that were loaded or inherited. Only these may be frozen."""
         self.attention: list[nn.Module] = []
         self.annealing: Callable[[nn.Module, float], None] | None = None
         for name in ("mean", "std"):
@@ -88,10 +92,12 @@ def build_network(
 
     Training gives its recipe, and some photos on which new blocks can copy pretrained ones.
     """
+    if os.getpid() != _FIRST_PROCESS:  # OpenMP would wait for threads that a fork left behind.
+        torch.set_num_threads(1)
     architecture = blueprint.architecture
     config = architecture.backbone
-    plugin_of(config)
-    backbone, _ = registry().backbone(config.name)
+    if not (backbone := plugin_of(config).backbone(config.name)):
+        raise lacking(config)
     pretrained = None if blueprint.own_weights else config.weights
     try:
         args = BuildArgs(
@@ -106,16 +112,18 @@ def build_network(
         network = Network(module, architecture, recipe.dropout if recipe else ())
         network.max_learning_rate = backbone.max_learning_rate if pretrained else None
         network.locate = None if config.pooling else backbone.locate
+        network.pretrained = set(module.parameters()) if pretrained else set()
         if architecture.attention:
             show = None if examples is None or not pretrained else lambda: network.eval()(examples)
-            network.attention, network.annealing = swap_attention(
-                network.backbone, architecture, show
-            )
+            network.attention, heir = swap_attention(network.backbone, architecture, show)
+            if heir:
+                network.annealing, network.pretrained = heir.anneal, set(module.parameters())
         if blueprint.own_weights:
+            tensors = load(read_network_file(blueprint.own_weights, blueprint.own_sha256))
             network.load_state_dict(
                 {
                     name.removeprefix(NETWORK_PREFIX): tensor
-                    for name, tensor in load_file(blueprint.own_weights).items()
+                    for name, tensor in tensors.items()
                     if name.startswith(NETWORK_PREFIX)
                 }
             )
@@ -136,5 +144,6 @@ def save_network(network: Network, architecture: Architecture, folder: Path) -> 
     contents = save({NETWORK_PREFIX + n: t.cpu().contiguous().clone() for n, t in state.items()})
     digest = hashlib.sha256(contents).hexdigest()
     path = folder / f"{digest}.safetensors"
-    path.write_bytes(contents)
+    with writing(path):
+        path.write_bytes(contents)
     return Blueprint(architecture, path, digest)

@@ -13,8 +13,10 @@ from speciesid.errors import DataError, SpeciesIdError
 from speciesid.images.box import Box
 from speciesid.images.find import PhotoFinder
 from speciesid.images.formats import ImageInput
-from speciesid.observations.megadetector import read_boxes
+from speciesid.observations.detection import Detection, Detector
+from speciesid.observations.megadetector import read_detections
 from speciesid.observations.sheet import read_sheet
+from speciesid.taxa.taxon import NotWildlife
 
 Photos = Iterable[ImageInput] | str | os.PathLike[str]
 
@@ -27,8 +29,17 @@ class Observation:
     measurements: Mapping[str, float] | None = None
     individual: str | None = None
     box_confidence: float | None = None
-    empty: bool = False
-    """A detector looked, and found no animal."""
+    not_wildlife: NotWildlife | None = None
+    """What a detector found, if that was no animal."""
+    detector: Detector | None = None
+    faint: tuple[Detection, ...] = ()
+    """In a photo's first observation, the detections that are too faint for one of their own."""
+
+    @property
+    def detections(self) -> tuple[Detection, ...]:
+        if not self.box or self.box_confidence is None or self.not_wildlife == "empty":
+            return self.faint
+        return Detection(self.not_wildlife or "animal", self.box_confidence, self.box), *self.faint
 
 
 Case = tuple[Observation, ...]
@@ -60,10 +71,12 @@ def _expand_folders(photos: Iterable[ImageInput]) -> Iterator[ImageInput]:
     finder.report_skipped()
 
 
-def with_sheet(seen: Iterable[Observation], sheet: Path, names: list[str]) -> list[Observation]:
+def with_sheet(
+    seen: Iterable[Observation], sheet: Path, names: list[str], combine: bool
+) -> list[Observation]:
     """Add the measurements called `names`, and the individuals, that a CSV gives by photo."""
     seen = list(seen)
-    rows = read_sheet(sheet, names, [path_of(each.photo) for each in seen])
+    rows = read_sheet(sheet, names, [path_of(each.photo) for each in seen], combine)
     return [
         replace(each, measurements=row.measurements, individual=row.individual) if row else each
         for each, row in zip(seen, rows, strict=True)
@@ -71,14 +84,28 @@ def with_sheet(seen: Iterable[Observation], sheet: Path, names: list[str]) -> li
 
 
 def with_boxes(seen: Iterable[Observation], results: Path) -> list[Case]:
-    """For each photo, the animals that MegaDetector found."""
+    """For each photo, what MegaDetector found: its animals first."""
     seen = list(seen)
-    found = read_boxes(results, [path_of(each.photo) for each in seen])
+    detector, found = read_detections(results, [path_of(each.photo) for each in seen])
     return [
-        tuple(replace(each, box=box, box_confidence=sure) for box, sure in boxes or ())
-        or (replace(each, empty=boxes is not None),)
-        for each, boxes in zip(seen, found, strict=True)
+        (each,) if detections is None else _detected(replace(each, detector=detector), detections)
+        for each, detections in zip(seen, found, strict=True)
     ]
+
+
+def _detected(seen: Observation, detections: list[Detection]) -> Case:
+    assert seen.detector
+    sure = [d for d in detections if d.confidence >= seen.detector.threshold and all(d.box[2:])]
+    first, *rest = [
+        replace(
+            seen,
+            box=each.box,
+            box_confidence=each.confidence,
+            not_wildlife=None if each.category == "animal" else each.category,
+        )
+        for each in sorted(sure, key=lambda each: each.category != "animal")
+    ] or [replace(seen, not_wildlife="empty")]
+    return replace(first, faint=tuple(d for d in detections if d not in sure)), *rest
 
 
 def by_individual(photos: Iterable[Case]) -> list[Case]:
@@ -87,7 +114,8 @@ def by_individual(photos: Iterable[Case]) -> list[Case]:
     named = any(seen.individual for seen, *_ in photos)
     groups: dict[object, list[Observation]] = defaultdict(list)
     for position, (seen, *others) in enumerate(photos):
-        if others and (seen.individual or not named):
+        several = sum(not each.not_wildlife for each in (seen, *others)) > 1
+        if several and (seen.individual or not named):
             raise DataError(
                 f"There are several animals in {path_of(seen.photo)}, so it cannot be combined "
                 "with other photos of one individual. Leave that photo out."

@@ -12,6 +12,10 @@ from speciesid.errors import DataError, some
 from speciesid.progress import say
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
+# Every card has these folders, so they say nothing of which one it is.
+CAMERA_FOLDER = re.compile(r"dcim|\d{3}[a-z_]\w{4}", re.IGNORECASE)
+_DRIVE = re.compile(r"[a-z]:|")
+_SERIAL = re.compile(r"\d+|(?<=[a-z])[A-Z]$|(?<=[\W_])[A-Za-z]$")
 
 
 def match_paths(
@@ -30,19 +34,26 @@ def match_paths(
             claims[os.path.realpath(path)].append(position)
         else:
             moved[position] = entry
-    by_ending: dict[str, set[str]] = defaultdict(set)
+    shared, endings = _endings(moved)
+    by_ending: dict[str, dict[str, Path]] = defaultdict(dict)
     for photo, target in zip(photos, real, strict=True) if moved else ():
         if photo and target and target not in claims:
-            parts = _folded(Path(photo).absolute().as_posix()).split("/")
-            for start in range(len(parts)):
-                by_ending["/".join(parts[start:])].add(target)
-    for position, ending in _endings(moved).items():
-        if len(fits := by_ending.get(ending, ())) > 1:
+            parts = Path(os.path.abspath(photo)).parts  # noqa: PTH100
+            for start in range(1, len(parts)):
+                by_ending[_folded("/".join(parts[start:]))][target] = Path(*parts[:start])
+    is_anchored, checked = bool(claims), set()
+    for position, ending in endings.items():
+        if len(fits := by_ending.get(ending, {})) > 1:
             raise DataError(
                 f"{source} names {entries[position]}, which could be any of {some(sorted(fits))}. "
                 "Put that file in the folder that its paths start from."
             )
-        for target in fits:
+        for target, base in fits.items():
+            if base not in checked and base.resolve() != source.parent.resolve():
+                if is_anchored:  # Its other entries show that it is about the photos beside it.
+                    continue
+                _check_folder(source, entries[position], shared, base)
+            checked.add(base)
             claims[target].append(position)
     for target in real:
         if target and len(claims.get(target, ())) > 1:
@@ -59,12 +70,51 @@ def match_paths(
     return matches
 
 
-def _endings(entries: dict[int, str]) -> dict[int, str]:
-    """Full paths from another computer lose the folder that they all share."""
-    endings = {position: _folded(entry) for position, entry in entries.items()}
-    full = [ending for ending in endings.values() if _ABSOLUTE.match(ending)]
+def _endings(entries: dict[int, str]) -> tuple[str, dict[int, str]]:
+    """The folder that full paths from another computer share, and each entry without it."""
+    full = [entry for entry in entries.values() if _ABSOLUTE.match(entry)]
     shared = os.path.commonprefix(full).rpartition("/")[0]  # noqa: RUF071
-    return {position: e.removeprefix(f"{shared}/") for position, e in endings.items()}
+    return shared, {i: _folded(entry.removeprefix(f"{shared}/")) for i, entry in entries.items()}
+
+
+def _check_folder(source: Path, entry: str, shared: str, base: Path) -> None:
+    """Cameras reuse file names, so raise unless `base` is the folder that `entry` starts from."""
+    theirs = [name for name in shared.split("/") if not _DRIVE.fullmatch(name.lower())]
+    ending = entry.removeprefix(f"{shared}/")
+    is_placed = not all(map(CAMERA_FOLDER.fullmatch, ending.split("/")[:-1]))
+    while theirs and _folded(theirs[-1]) == _folded(base.name):
+        is_placed |= not CAMERA_FOLDER.fullmatch(base.name)
+        ending, base = f"{theirs.pop()}/{ending}", base.parent
+    if theirs:
+        is_other = os.path.isfile(base.parent / theirs[-1] / ending)  # noqa: PTH113
+        if is_other or not is_placed or _in_one_series(theirs[-1], base.name):
+            raise DataError(
+                f"{source} is about other photos: it names {entry}, and not {base / ending}. "
+                "If the folder was only renamed, put that file in it."
+            )
+        return
+    while CAMERA_FOLDER.fullmatch(base.name):
+        ending, base = f"{base.name}/{ending}", base.parent
+    if _mentions(source, base):
+        return
+    for other in base.parent.glob("*"):
+        rival = _in_one_series(other.name, base.name) or _mentions(source, other)
+        if rival and os.path.isfile(other / ending):  # noqa: PTH113
+            raise DataError(
+                f"{source} names {entry}, which could be in {base} or in {other}. "
+                "Put that file in the folder that its paths start from."
+            )
+
+
+def _in_one_series(one: str, other: str) -> bool:
+    """As siteA and siteB are, or cam01 and cam02."""
+    both = _SERIAL.search(one) and _SERIAL.search(other)
+    return bool(both) and one != other and _SERIAL.sub("", one) == _SERIAL.sub("", other)
+
+
+def _mentions(file: Path, folder: Path) -> bool:
+    word = rf"(?<![^\W_]){re.escape(folder.name)}(?![^\W_])"
+    return bool(re.search(word, file.stem, re.IGNORECASE))
 
 
 def _folded(path: str) -> str:

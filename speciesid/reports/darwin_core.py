@@ -5,13 +5,16 @@ import re
 import uuid
 from collections import Counter
 from collections.abc import Iterable
+from itertools import takewhile
+from pathlib import PureWindowsPath
 
 from speciesid.inference.prediction import Prediction
 from speciesid.progress import say
 from speciesid.reports.layout import Layout, Out
-from speciesid.reports.review.verdicts import animal_id
+from speciesid.reports.review.verdicts import animal_ids
 from speciesid.spreadsheet import as_text
-from speciesid.taxa.taxon import NOT_SCIENTIFIC
+from speciesid.taxa.scientific import QUALIFIER
+from speciesid.taxa.taxon import LINEAGE, NOT_SCIENTIFIC
 
 _TERMS = (
     "occurrenceID",
@@ -26,10 +29,11 @@ _TERMS = (
     "identificationVerificationStatus",
     "identificationRemarks",
     "associatedMedia",
+    *("kingdom", "phylum", "class", "order", "family", "genus"),
 )
 _PLACE = ("decimalLatitude", "decimalLongitude", "geodeticDatum")
 _NAMESPACE = uuid.UUID("6f1f6f0e-5f0b-4d53-9a55-7d3c1c0b8a52")
-_QUALIFIER = re.compile(r" (?=sensu |s\. ?(?:l|str?)\.|agg\.|complex$|group$)")
+_CAMERA_FOLDER = re.compile(r"DCIM|\d{3}(CANON|NIKON|MSDCF|OLYMP|_FUJI|_PANA|APPLE|MEDIA|RECNX)")
 
 
 def write_darwin_core(predictions: Iterable[Prediction], out: Out, layout: Layout) -> None:
@@ -38,9 +42,12 @@ def write_darwin_core(predictions: Iterable[Prediction], out: Out, layout: Layou
     counts: Counter[str] = Counter()
     copies: Counter[str] = Counter()
     for p in predictions:
-        if p.name and p.rank not in NOT_SCIENTIFIC:
+        if p.status != "identified":
+            counts["not identified"] += 1
+        elif p.name and (p.scientific_name or p.rank not in NOT_SCIENTIFIC) and p.rank != "none":
             counts["undated"] += not p.captured_at
-            copies[animal := animal_id(p, p.path)] += 1
+            counts["no kingdom"] += not p.kingdom
+            copies[animal := animal_ids(p)[0]] += 1
             identity = f"{animal} {copies[animal]}"
             datum = None if p.latitude is None else "WGS84"
             place = (p.latitude, p.longitude, datum) if layout.coordinates else ()
@@ -48,6 +55,10 @@ def write_darwin_core(predictions: Iterable[Prediction], out: Out, layout: Layou
         else:
             counts["unnamed"] += 1
         out.flush()
+    if counts["not identified"]:
+        say(f"Left out of Darwin Core as no identified wildlife: {counts['not identified']:,}.")
+    if counts["no kingdom"]:
+        say(f"Rows with no kingdom: {counts['no kingdom']:,}. A taxon table's column gives it.")
     if counts["unnamed"]:
         say(f"Left out of Darwin Core, for want of a scientific name: {counts['unnamed']:,}.")
     if counts["undated"]:
@@ -55,8 +66,12 @@ def write_darwin_core(predictions: Iterable[Prediction], out: Out, layout: Layou
 
 
 def _terms(p: Prediction, name: str, identity: str, layout: Layout) -> tuple[object, ...]:
-    media = " | ".join(map(layout.relative, p.photos or [p.path]))
-    name, *qualifier = _QUALIFIER.split(name, maxsplit=1)
+    paths = [path for path in p.photos or [p.path] if path]
+    media = " | ".join(layout.relative(x) if layout.is_root_given else _on_card(x) for x in paths)
+    remarks = " ".join(filter(None, (p.reason, *p.warnings, *p.notes)))
+    for path in paths:  # Warnings of version 0.3.0 hold whole paths.
+        remarks = remarks.replace(path, _on_card(path))
+    name, *qualifier = QUALIFIER.split(name, maxsplit=1)
     now = [f"the population is now {p.current_name}"] if p.current_name else []
     remark = f"Machine identification that nobody has checked, with confidence {p.confidence}."
     if p.verdict:
@@ -66,12 +81,19 @@ def _terms(p: Prediction, name: str, identity: str, layout: Layout) -> tuple[obj
         "MachineObservation",
         name,
         p.captured_at,
-        p.rank,
+        None if p.rank == "unranked" else p.rank,
         p.common_name,
         "; ".join(qualifier + now),
         "present",
         p.maker,
         "verified" if p.verdict else "unverified",
-        " ".join(filter(None, (remark, p.reason, *p.warnings, *p.notes))),
+        f"{remark} {remarks}".strip(),
         media,
+        *(getattr(p, field) for field in LINEAGE),
     )
+
+
+def _on_card(path: str) -> str:
+    """The file's name and the camera's own folders. Any other folder may name a site."""
+    name, *folders = reversed(PureWindowsPath(path).parts)
+    return "/".join(reversed([name, *takewhile(_CAMERA_FOLDER.fullmatch, folders)]))

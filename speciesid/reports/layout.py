@@ -22,6 +22,8 @@ class Layout:
     coordinates: bool = False
     root: Path | None = None
     """The folder from which other programs' formats give their paths."""
+    is_root_given: bool = False
+    """By the user, who thereby asks for folder names in what may be published."""
 
     def relative(self, path: str | None) -> str:
         if not self.root or not path:

@@ -9,6 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from speciesid.errors import writing
+from speciesid.images.find import DRAWN
 from speciesid.progress import printable, say
 from speciesid.training.evaluation import Evaluation
 
@@ -107,7 +109,7 @@ def _save(figure: Figure, folder: Path, name: str) -> None:
     """Earlier pictures are kept: a later one gets a number."""
     paths = (folder / (f"{name}-{n}.png" if n > 1 else f"{name}.png") for n in count(1))
     path = next(path for path in paths if not path.exists())
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), writing(path):
         warnings.filterwarnings("ignore", "Glyph")
-        figure.savefig(path, dpi=110)
+        figure.savefig(path, dpi=110, metadata={"Comment": DRAWN})
     say(f"Wrote {path}.")

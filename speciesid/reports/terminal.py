@@ -63,7 +63,7 @@ def _rows(p: Prediction, top_k: int) -> Iterator[list[str]]:
 def _cells(answer: Answer | Candidate, probability: float | None) -> list[str]:
     common = answer.common_name if answer.common_name != answer.name else None
     rank = _RANK_WORDS.get(answer.rank, answer.rank)
-    cells = [answer.name or "unknown", answer.current_name, common, rank]
+    cells = [answer.name or getattr(answer, "status", ""), answer.current_name, common, rank]
     return [*(cell or "" for cell in cells), _share(probability) and f"{_share(probability):>6}"]
 
 

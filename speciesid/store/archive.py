@@ -16,6 +16,7 @@ _MEGABYTE = 2**20
 # Photos hardly compress, so a zip that grows this much holds something else.
 _MOST_GROWTH = 100
 _MOST_FILES = 1_000_000
+_UTF8_FLAG = 0x800
 
 
 def download(archive: Archive) -> Path:
@@ -57,7 +58,7 @@ def _hash_like(expected: str, path: Path) -> str:
 def unpack(path: Path, folder: Path) -> None:
     """Extract into `folder`. zipfile writes links as plain files, and no more than declared."""
     try:
-        with _open(path) as archive:
+        with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
             size = sum(member.file_size for member in members)
             if len(members) > _MOST_FILES or size > _MOST_GROWTH * path.stat().st_size + _MEGABYTE:
@@ -72,18 +73,31 @@ def unpack(path: Path, folder: Path) -> None:
                 name = PureWindowsPath(member.filename)  # Reads both kinds of slash.
                 if name.anchor or ".." in name.parts:
                     raise DataError(f"{path} has an entry outside its folder: {member.filename}.")
-                member.filename = member.filename.replace("\\", "/")
+                member.filename = _real_name(path, member)
                 if not member.is_dir() and (folder / member.filename).exists():
                     raise DataError(f"{path} has two entries named {member.filename}.")
                 archive.extract(member, folder)
     except DataError:
         raise
+    except OSError as error:
+        raise DataError(f"Cannot unpack {path} into {folder.parent}: {error}.") from error
     except Exception as error:  # zipfile passes on the errors of each decompressor.
         raise DataError(f"Cannot unpack {path}: {describe(error)}.") from error
 
 
-def _open(path: Path) -> zipfile.ZipFile:
-    try:  # macOS writes UTF-8 names without marking them.
-        return zipfile.ZipFile(path, metadata_encoding="utf-8")
-    except UnicodeDecodeError:
-        return zipfile.ZipFile(path)
+def _real_name(path: Path, member: zipfile.ZipInfo) -> str:
+    """macOS writes UTF-8 names without marking them. Windows may use a code page, and not say
+    which: that matters only for folders, whose names become classes."""
+    name = member.filename
+    if not member.flag_bits & _UTF8_FLAG:
+        try:
+            name = name.encode("cp437").decode()
+        except UnicodeEncodeError:  # zipfile found the name in a Unicode field.
+            pass
+        except UnicodeDecodeError as error:
+            if not name.replace("\\", "/").rpartition("/")[0].isascii():
+                raise DataError(
+                    f"{path} has folder names in an old Windows encoding and not in UTF-8, so they "
+                    f"would be garbled ({name}). Unpack it on Windows, and pass the folder."
+                ) from error
+    return name.replace("\\", "/")

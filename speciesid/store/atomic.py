@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from speciesid.errors import SpeciesIdError
+from speciesid.errors import writing
 
 
 def sibling(path: Path, suffix: str) -> Path:
@@ -20,15 +20,16 @@ def sibling(path: Path, suffix: str) -> Path:
 def atomic_file(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
     """What is cheap to make again need not be `durable` through a power cut."""
     partial = sibling(path, "partial")
-    try:
-        with partial.open("xb") as file:
-            yield file
-            file.flush()
-            if durable:
-                os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with writing(path):
+        try:
+            with partial.open("xb") as file:
+                yield file
+                file.flush()
+                if durable:
+                    os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -39,13 +40,11 @@ def filling(folder: Path) -> Iterator[Path]:
     """
     new = sibling(folder.resolve() / "new" if folder.is_dir() else folder.resolve(), "partial")
     try:
-        try:
+        with writing(folder):
             new.mkdir(parents=True)
-        except OSError as error:
-            raise SpeciesIdError(f"Cannot write to {folder}: {error.strerror}.") from error
-        yield new
-        folder.mkdir(exist_ok=True)
-        for path in new.iterdir():
-            path.replace(folder / path.name)
+            yield new
+            folder.mkdir(exist_ok=True)
+            for path in new.iterdir():
+                path.replace(folder / path.name)
     finally:
         shutil.rmtree(new, ignore_errors=True)

@@ -1,7 +1,10 @@
 """Reading and writing the model folder."""
 
 import hashlib
+import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,17 +12,21 @@ from typing import Any
 import msgspec
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load, save
 
-from speciesid.errors import ModelError, some
+from speciesid.errors import ModelError, some, writing
 from speciesid.store import hub
-from speciesid.store.atomic import atomic_file, sibling
+from speciesid.store.atomic import sibling
 from speciesid.store.cache import file_sha256
 from speciesid.store.classifier import Classifier
 from speciesid.store.config import FORMAT_VERSION, ModelConfig
+from speciesid.taxa.scientific import ranked
 
 CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
 NETWORK_PREFIX = "network."
+# A model that replaces another is assembled in the first of these subfolders. Renaming that to the
+# second makes it the folder's model in one step, and its files then move up one by one.
+_STAGED, _COMMITTED = ".staged", ".committed"
 
 
 @dataclass(frozen=True)
@@ -47,34 +54,55 @@ class Model:
         return replace(self, config=replace(self.config, **config))
 
 
+def model_file(folder: Path, name: str) -> Path:
+    """Where one of a model's three files lies, even if its writer was killed halfway."""
+    return pending if (pending := folder / _COMMITTED / name).exists() else folder / name
+
+
+def has_model(folder: Path) -> bool:
+    return model_file(folder, CONFIG).exists()
+
+
 def read_model(folder: Path) -> Model:
     if not folder.is_dir():
         raise ModelError(
             f"There is no model folder at {folder}. Give the folder that "
             "`speciesid finetune --out` wrote, or hf:owner/name."
         )
-    if not (folder / CONFIG).exists() and not (folder / WEIGHTS).exists():
+    weights = model_file(folder, WEIGHTS)
+    if not has_model(folder) and not weights.exists():
         raise ModelError(
             f"{folder} is not a model folder: it has no {CONFIG}. "
             "To make a model from photos, run `speciesid finetune`."
         )
-    config = _read_config(folder)
+    config, digest = _read_config(folder)
     try:
-        if file_sha256(folder / WEIGHTS) != config.weights_sha256:
-            raise _damaged(folder, f"{WEIGHTS} does not match its hash in {CONFIG}")
-        with safe_open(folder / WEIGHTS, "np") as file:
+        with safe_open(weights, "np") as file:
             names = file.keys()
             heads = {n: file.get_tensor(n) for n in names if not n.startswith(NETWORK_PREFIX)}
+        # Checked after reading, so that a file which is replaced meanwhile does not pass.
+        if file_sha256(weights) != config.weights_sha256:
+            raise _damaged(folder, f"{WEIGHTS} does not match its hash in {CONFIG}")
         return Model(
             config,
             {name: _read_classifier(heads, name, config) for name in config.classifier_names()},
-            folder.absolute() / WEIGHTS if len(heads) < len(names) else None,
+            weights.absolute() if len(heads) < len(names) else None,
             folder.resolve().name,
-            file_sha256(folder / CONFIG),
+            digest,
             folder.absolute(),
         )
     except (KeyError, OSError, SafetensorError, ValueError) as error:
         raise _damaged(folder, f"{WEIGHTS}: {getattr(error, 'strerror', error)}") from error
+
+
+def read_network_file(path: Path, sha256: str | None) -> bytes:
+    """A network is read when it is first needed, which may be long after its head was."""
+    with suppress(FileNotFoundError):
+        if hashlib.sha256(contents := path.read_bytes()).hexdigest() == sha256:
+            return contents
+    raise ModelError(
+        f"The model at {path.parent} was replaced or removed after it was loaded. Load it again."
+    )
 
 
 def read_hub_model(reference: str) -> Model:
@@ -85,13 +113,33 @@ def read_hub_model(reference: str) -> Model:
     return replace(read_model(path.parent), name=f"{hub.PREFIX}{weights.repo}")
 
 
+@contextmanager
+def claiming(folder: Path, overwrite: bool) -> Iterator[None]:
+    """Keep other runs from `folder`, and raise unless a model there destroys nothing unasked."""
+    from filelock import FileLock, Timeout
+
+    check_destination(folder, overwrite)
+    real = folder.resolve()
+    lock = FileLock(path := real.with_name(f".{real.name}.lock"), timeout=0)
+    try:
+        lock.acquire()
+    except Timeout as error:
+        raise ModelError(f"Another run is making a model for {folder}.") from error
+    except OSError as error:
+        raise ModelError(f"Cannot write a model to {folder}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows keeps an open file.
+            path.unlink()
+        lock.release()
+
+
 def check_destination(folder: Path, overwrite: bool) -> None:
-    """Raise unless writing a model to `folder` destroys nothing unasked."""
     if folder.exists() and not folder.is_dir():
         raise ModelError(f"{folder} is a file. A model needs a new or empty folder.")
-    names = {path.name for path in folder.iterdir()} if folder.exists() else set()
-    names.discard(".DS_Store")
-    is_model = {CONFIG, WEIGHTS} <= names
+    names = {path.name for path in folder.glob("*")} - {".DS_Store", _STAGED, _COMMITTED}
+    is_model = has_model(folder) and model_file(folder, WEIGHTS).exists()
     if others := names - ({CONFIG, WEIGHTS, CARD} if is_model else set()):
         raise ModelError(
             f"{folder} holds files that are not a model's ({some(sorted(others))}). "
@@ -99,49 +147,56 @@ def check_destination(folder: Path, overwrite: bool) -> None:
         )
     if is_model and not overwrite:
         raise ModelError(f"{folder} already holds a model. Pass --overwrite to replace it.")
-    # Find out now, not after training, whether the folder can be written.
-    above = next(parent for parent in folder.resolve().parents if parent.exists())
-    probe = sibling(above / folder.name, "partial")
-    try:
-        probe.mkdir()
-        probe.rmdir()
-    except OSError as error:
-        raise ModelError(f"Cannot write a model to {folder}: {error.strerror}.") from error
 
 
-def write_model(folder: Path, model: Model, card: str, overwrite: bool = False) -> None:
-    """Assemble the model beside `folder`, then rename it into place."""
-    check_destination(folder, overwrite)
-    folder = folder.resolve()
-    tensors = load_file(model.network_file) if model.network_file else {}
+def model_files(model: Model, card: str) -> dict[str, bytes]:
+    tensors = {}
+    if model.network_file:
+        tensors = load(read_network_file(model.network_file, model.config.weights_sha256))
     for name, classifier in model.classifiers.items():
         tensors |= classifier.tensors(name)
     weights = save({name: np.asarray(tensor, order="C") for name, tensor in tensors.items()})
     config = replace(model.config, weights_sha256=hashlib.sha256(weights).hexdigest())
-    files = {
+    return {
         WEIGHTS: weights,
         CONFIG: msgspec.json.format(msgspec.json.encode(config), indent=1) + b"\n",
         CARD: card.encode(),
     }
-    new, old = sibling(folder, "partial"), sibling(folder, "replaced")
-    try:
-        new.mkdir(parents=True)
-        for name, contents in files.items():
-            with atomic_file(new / name) as file:
-                file.write(contents)
-        if folder.exists():
-            folder.rename(old)
-        new.rename(folder)
-    finally:
-        if old.exists() and not folder.exists():
-            old.rename(folder)
-        shutil.rmtree(new, ignore_errors=True)
-    shutil.rmtree(old, ignore_errors=True)
 
 
-def _read_config(folder: Path) -> ModelConfig:
+def write_model(folder: Path, files: dict[str, bytes], overwrite: bool = False) -> None:
+    """Whenever this is stopped, the folder holds the old model or the new one."""
+    check_destination(folder, overwrite)
+    replacing = (folder := folder.resolve()).exists()
+    new = folder / _STAGED if replacing else sibling(folder, "partial")
+    with writing(folder):
+        _move_up(folder)
+        try:
+            shutil.rmtree(new, ignore_errors=True)
+            new.mkdir(parents=True)
+            for name, contents in files.items():
+                with (new / name).open("wb") as file:
+                    file.write(contents)
+                    file.flush()
+                    os.fsync(file.fileno())
+            new.rename(folder / _COMMITTED if replacing else folder)
+        finally:
+            shutil.rmtree(new, ignore_errors=True)
+            _move_up(folder)
+
+
+def _move_up(folder: Path) -> None:
+    if (committed := folder / _COMMITTED).exists():
+        for path in list(committed.iterdir()):
+            path.replace(folder / path.name)
+        committed.rmdir()
+
+
+def _read_config(folder: Path) -> tuple[ModelConfig, str]:
+    """The config, and the hash of its file."""
     try:
-        raw = msgspec.json.decode((folder / CONFIG).read_text("utf-8-sig"), type=dict)
+        contents = model_file(folder, CONFIG).read_bytes()
+        raw = msgspec.json.decode(contents.decode("utf-8-sig"), type=dict)
         version = raw.get("format_version")
         if not isinstance(version, int) or version < 1:
             raise ModelError(
@@ -153,7 +208,9 @@ def _read_config(folder: Path) -> ModelConfig:
                 f"{folder} is in model format {version}, newer than this speciesid reads "
                 f"({FORMAT_VERSION}). Upgrade speciesid to use it."
             )
-        return msgspec.convert(raw, ModelConfig)
+        config = msgspec.convert(raw, ModelConfig)
+        taxa = tuple(ranked(t) if t.rank == "unranked" else t for t in config.taxa)
+        return replace(config, taxa=taxa), hashlib.sha256(contents).hexdigest()
     except (OSError, ValueError, msgspec.MsgspecError) as error:
         raise _damaged(folder, f"{CONFIG}: {getattr(error, 'strerror', error)}") from error
 

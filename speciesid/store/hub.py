@@ -1,7 +1,8 @@
-"""Files from the Hugging Face Hub. What is already cached is used without asking the Hub."""
+"""Files from the Hugging Face Hub. Only a full commit hash is used without asking the Hub."""
 
 import re
 from dataclasses import replace
+from errno import EACCES, EFBIG, ENOSPC, EROFS
 from pathlib import Path
 
 from speciesid.errors import ModelError, describe
@@ -38,9 +39,11 @@ def _local_copy(file: HubFile) -> Path:
 
     try:
         cached = try_to_load_from_cache(file.repo, file.filename, revision=file.revision)
-        if isinstance(cached, str):
+        if isinstance(cached, str) and re.fullmatch(r"[0-9a-f]{40}", file.revision or ""):
             return Path(cached)
-        say(f"Downloading {file.filename} of {file.repo} from the Hugging Face Hub.")
+        if not isinstance(cached, str):
+            say(f"Downloading {file.filename} of {file.repo} from the Hugging Face Hub.")
+        # This follows a branch, and falls back on the cache when the Hub cannot be reached.
         return Path(hf_hub_download(file.repo, file.filename, revision=file.revision))
     except Exception as error:  # The Hub's errors, its HTTP client's and the disk's share no base.
         raise ModelError(
@@ -60,6 +63,17 @@ def _advice(error: Exception) -> str:
             f"the Hub answered {status}. Check the name and revision, and that the repository "
             "has this file. For a private or gated one, run `hf auth login`."
         )
+    if status == 429:
+        return (
+            "the Hub answered 429, too many requests. Wait a few minutes and run again. "
+            "The limit is higher after `hf auth login`."
+        )
+    if status:
+        return f"the Hub answered {status}. Try again later."
+    if isinstance(error, OSError) and error.errno in (ENOSPC, EFBIG, EACCES, EROFS):
+        from huggingface_hub.constants import HF_HUB_CACHE
+
+        return f"{error.strerror} in {HF_HUB_CACHE}. Set HF_HOME to a writable folder with room."
     return (
         f"{describe(error.__cause__ or error).rstrip('.')}. It is needed once: "
         "connect to the internet, unset HF_HUB_OFFLINE, and run again."

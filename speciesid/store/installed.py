@@ -20,8 +20,8 @@ def install_folder(name: str) -> Path:
 
 
 def installed_tasks() -> dict[str, Path]:
-    configs = sorted(_root().glob("*/config.json"))
-    return {path.parent.name: path.parent for path in configs if _NAME.fullmatch(path.parent.name)}
+    folders = sorted(path for path in _root().glob("*") if _NAME.fullmatch(path.name))
+    return {folder.name: folder for folder in folders if any(folder.rglob("config.json"))}
 
 
 def _root() -> Path:

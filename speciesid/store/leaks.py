@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from speciesid.errors import ModelError
-from speciesid.store.folder import CARD, CONFIG
+from speciesid.store.folder import CARD, CONFIG, model_file
 
 _DEGREES = r"[-+]?\d{1,3}[.,]\d{3,}\s*°?\s*"
 _SECRETS = {
@@ -24,7 +24,7 @@ _SECRETS = {
 
 def check_shareable(folder: Path, card: str) -> None:
     """speciesid records none of these itself, but people type them into credits and notes."""
-    config = msgspec.json.decode((folder / CONFIG).read_text("utf-8-sig"))
+    config = msgspec.json.decode(model_file(folder, CONFIG).read_text("utf-8-sig"))
     unescaped = re.sub(r"\\(\W|_)", r"\1", card)
     for where, text in (*_texts(config, f"{CONFIG} at "), (CARD, unescaped)):
         check_text(f"The model's {where.rstrip('.')}", text, f" of {CONFIG} and {CARD}")

@@ -4,29 +4,47 @@ import hashlib
 import logging
 import os
 import pickle
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from speciesid.errors import SpeciesIdError, describe
+from speciesid.errors import ImageError, SpeciesIdError, describe
 from speciesid.inference.answerer import Answerer
+from speciesid.inference.engine import find_gpu
 from speciesid.inference.examiner import Examiner, Setup
 from speciesid.inference.prediction import Prediction
 from speciesid.observations.observation import Case
 from speciesid.progress import say
 from speciesid.store.atomic import atomic_file
 from speciesid.store.cache import cache_folder
+from speciesid.store.folder import read_network_file
 
 _LEAST_CASES_A_BATCH = 32
+_MOST_ATTEMPTS, _MOST_FATAL_IN_A_ROW = 2, 3
+
+
+class _Attempts:
+    """Outlives the workers, so that the next one knows what the last ones died on."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[object] = Counter()
+
+    def begin(self, work: object) -> int:
+        self._counts[work] += 1
+        return self._counts[work]
+
+    def end(self, work: object) -> None:
+        del self._counts[work]
 
 
 class _Worker:
     def __init__(self, job: Any, folder: str, device: str) -> None:
         import ray
 
-        setup, self._answerer, network = ray.get(job)
+        setup, self._answerer, network, self._attempts = ray.get(job)
         with suppress(OSError):  # Without this folder, relative paths fail one by one.
             os.chdir(folder)
         if network:
@@ -34,18 +52,39 @@ class _Worker:
             with atomic_file(path) as file:
                 file.write(network)
             setup = replace(setup, model=replace(setup.model, network_file=path))
+        if device == "cuda" and setup.device == "auto":
+            device = find_gpu() or "cpu"
         self._examiner = Examiner(replace(setup, device=device))
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         cases = pickle.loads(row["cases"])
-        answers = list(self._examiner.answer(cases, self._answerer, len(cases)))
+        answers = self._try(row["number"], cases) or self._one_by_one(row["number"], cases)
         return {"number": row["number"], "answers": pickle.dumps(answers)}
+
+    def _try(self, work: object, cases: Sequence[Case]) -> list[list[Prediction]]:
+        """Nothing, if these cases have killed enough workers."""
+        import ray
+
+        if ray.get(self._attempts.begin.remote(work)) > _MOST_ATTEMPTS:
+            return []
+        answers = list(self._examiner.answer(cases, self._answerer, len(cases)))
+        ray.get(self._attempts.end.remote(work))
+        return answers
+
+    def _one_by_one(self, batch: int, cases: Sequence[Case]) -> list[list[Prediction]]:
+        answers, fatal, why = [], 0, ImageError("it kills the Ray worker that reads it")
+        for position, case in enumerate(cases):
+            found = self._try((batch, position), [case])
+            if (fatal := 0 if found else fatal + 1) == _MOST_FATAL_IN_A_ROW:
+                raise SpeciesIdError("the workers die on every photo. Have they enough memory?")
+            answers += found or [[self._answerer.one(seen, why) for seen in case]]
+        return answers
 
 
 def answer_on_cluster(
     address: str, setup: Setup, answerer: Answerer, cases: Sequence[Case]
 ) -> Iterator[list[Prediction]]:
-    """Ray restarts a worker that dies, and gives its batch to another."""
+    """Ray restarts a worker that dies, and gives its batch to another, without limit."""
     try:
         import ray.data
     except ImportError as error:
@@ -71,7 +110,9 @@ def answer_on_cluster(
         for number, start in enumerate(range(0, len(cases), size))
     ]
     file = setup.model.network_file
-    job = ray.put((setup, answerer, file.read_bytes() if file else None))
+    network = file and read_network_file(file, setup.model.config.weights_sha256)
+    attempts = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1)(_Attempts).remote()
+    job = ray.put((setup, answerer, network, attempts))
     results = ray.data.from_items(batches, override_num_blocks=len(batches)).map(
         _Worker,
         fn_constructor_args=(job, str(Path.cwd()), device),

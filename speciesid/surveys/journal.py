@@ -1,36 +1,67 @@
 """The journal beside a result file. docs/surveys.md describes its format.
 
-It holds every answer, so the result file can be written afresh by each run: no row can be lost or
-doubled. It also notes each piece of that file before the piece is written, so that a run can tell
-its own half-written file from anyone else's.
+It holds every answer, so each run can write the result file afresh: no row can be lost or doubled.
+It also notes what that file holds before it is written, so that a run can tell its own half-written
+file from anyone else's.
 """
 
+import hashlib
 import json
-import os
 import sqlite3
-import time
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, NamedTuple
 
 from speciesid.errors import SpeciesIdError
 from speciesid.inference.prediction import Prediction
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _APPLICATION_ID = 0x53504944
-_SECONDS_BETWEEN_SAVES = 0.5
-_MOST_UNSAVED_BYTES = 1 << 18
+_ANSWERS = "CREATE TABLE answers (settings BLOB, photos BLOB, stamp BLOB, given BLOB, records TEXT)"
 _SCHEMA = f"""
-BEGIN;
 PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-CREATE TABLE answers (photos BLOB UNIQUE, stamp BLOB, records TEXT);
-CREATE TABLE run (settings TEXT, finished INTEGER, size INTEGER, checksum INTEGER, next BLOB);
-INSERT INTO run VALUES ('{{}}', 0, 0, 0, x'');
-COMMIT;
+{_ANSWERS};
+CREATE TABLE run (
+    settings TEXT, finished INTEGER, size INTEGER, checksum INTEGER, next BLOB, replacement TEXT
+);
+INSERT INTO run VALUES ('{{}}', 0, 0, 0, x'', NULL);
 """
+_FROM_FORMAT_1 = f"""
+ALTER TABLE run ADD replacement TEXT;
+ALTER TABLE answers RENAME TO earlier;
+{_ANSWERS};
+INSERT INTO answers SELECT settings_key(settings), photos, stamp, NULL, records FROM earlier, run;
+DROP TABLE earlier;
+"""
+
+
+class Keys(NamedTuple):
+    """Hashes by which an answer is found again."""
+
+    photos: bytes
+    """Of the paths."""
+    stamp: bytes
+    """Of the files' sizes and times, the animals' boxes and the measurements."""
+    given: bytes | None
+    """Of all that the observer and the detector said. Format 1 had none."""
+
+
+class Contents(NamedTuple):
+    """What the result file holds."""
+
+    size: int
+    checksum: int
+    next: bytes = b""
+    """It may go on with any start of this."""
+
+
+def digest(value: object) -> bytes:
+    return hashlib.blake2b(ascii(value).encode(), digest_size=12).digest()
+
+
+def _settings_key(settings: dict[str, Any]) -> bytes:
+    return digest(sorted((name, value) for name, value in settings.items() if value is not None))
 
 
 def journal_path(output: Path) -> Path:
@@ -49,111 +80,73 @@ def is_unfinished(output: Path) -> bool:
 
 
 class Journal:
-    def __init__(self, database: sqlite3.Connection, output: Path) -> None:
-        self._database, self._output = database, output
-        settings, finished = database.execute("SELECT settings, finished FROM run").fetchone()
-        self.settings: dict[str, Any] = json.loads(settings)
+    """Answers are read and added under the `settings` of this run."""
+
+    def __init__(self, database: sqlite3.Connection, settings: dict[str, Any]) -> None:
+        self._database, self._settings, self._key = database, settings, _settings_key(settings)
+        earlier, finished, *contents, other = database.execute("SELECT * FROM run").fetchone()
         self.finished = bool(finished)
-        self._file: BinaryIO | None = None
-        self._unsaved = bytearray()
-        self._size = self._checksum = 0
-        self._saved_at = 0.0
+        self.contents = [Contents(*contents), *([Contents(*json.loads(other))] if other else [])]
+        """The result file's: two, if a run was stopped just as it replaced the file."""
+        earlier = json.loads(earlier)
+        self.differences = {n: v for n, v in earlier.items() if v != settings.get(n)}
+        """The result file's settings, where they are not those of this run."""
 
-    def wrote_output(self) -> bool:
-        """Whether the result file is exactly as the last run left it."""
-        size, checksum, after = self._database.execute(
-            "SELECT size, checksum, next FROM run"
-        ).fetchone()
-        found = 0
-        with self._output.open("rb") as file:
-            while size and (block := file.read(min(size, 1 << 20))):
-                size, found = size - len(block), zlib.crc32(block, found)
-            return bool(
-                not size and found == checksum and after.startswith(file.read(len(after) + 1))
-            )
-
-    def __len__(self) -> int:
-        return int(self._database.execute("SELECT count(*) FROM answers").fetchone()[0])
-
-    def find(self, photos: bytes) -> tuple[int, bytes] | None:
-        """The row of these photos' answer, and the stamp that they had."""
-        query = "SELECT rowid, stamp FROM answers WHERE photos = ?"
-        found: tuple[int, bytes] | None = self._database.execute(query, (photos,)).fetchone()
-        return found
+    def keys(self) -> Iterator[tuple[int, Keys]]:
+        query = "SELECT rowid, photos, stamp, given FROM answers WHERE settings = ?"
+        return ((row, Keys(*keys)) for row, *keys in self._database.execute(query, (self._key,)))
 
     def read(self, row: int) -> list[Prediction]:
         query = "SELECT records FROM answers WHERE rowid = ?"
         [records] = self._database.execute(query, (row,)).fetchone()
         return list(map(Prediction.from_dict, json.loads(records)))
 
-    def add(self, photos: bytes, stamp: bytes, predictions: Sequence[Prediction]) -> None:
+    def add(self, keys: Keys, predictions: Sequence[Prediction], row: int | None = None) -> int:
+        """In a new row, or in place of `row`. Gives the row."""
         records = json.dumps([each.to_dict() for each in predictions], separators=(",", ":"))
-        self._database.execute("INSERT INTO answers VALUES (?, ?, ?)", (photos, stamp, records))
+        query = "REPLACE INTO answers (rowid, settings, photos, stamp, given, records) VALUES "
+        values = (row, self._key, *keys, records)
+        return self._database.execute(f"{query}(?, ?, ?, ?, ?, ?)", values).lastrowid or 0
 
-    @contextmanager
-    def rewriting(self, settings: dict[str, Any], kept: set[int]) -> Iterator[None]:
-        """Empty the result file, and drop every answer that is not in `kept`."""
-        with self._output.open("wb") as self._file:
-            rows = self._database.execute("SELECT rowid FROM answers").fetchall()
-            stale = [row for row in rows if row[0] not in kept]
-            self._database.executemany("DELETE FROM answers WHERE rowid = ?", stale)
-            self._database.execute(
-                "UPDATE run SET settings = ?, finished = 0", (json.dumps(settings),)
-            )
-            del rows, stale, kept
-            self._save()
-            try:
-                yield
-            except (OSError, sqlite3.Error):
-                raise
-            except BaseException:
-                # The answers are worth keeping. The file's notes could be caught halfway.
-                with suppress(sqlite3.Error):
-                    self._database.commit()
-                raise
-            self._save()
-            self._database.execute("UPDATE run SET finished = 1")
-            self._save()
-
-    def write(self, text: str) -> None:
-        self._unsaved += text.encode(errors="backslashreplace")
-
-    def flush(self) -> None:
-        due = time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES
-        if due or len(self._unsaved) > _MOST_UNSAVED_BYTES:
-            self._save()
-
-    def _save(self) -> None:
-        assert self._file
-        piece, self._unsaved = bytes(self._unsaved), bytearray()
-        note = (self._size, self._checksum, piece)
-        self._database.execute("UPDATE run SET size = ?, checksum = ?, next = ?", note)
+    def save(self) -> None:
         self._database.commit()
-        self._file.write(piece)
-        self._file.flush()
-        os.fsync(self._file.fileno())
-        self._size, self._checksum = self._size + len(piece), zlib.crc32(piece, self._checksum)
-        self._saved_at = time.monotonic() if self._size else 0
+
+    def note(self, contents: Contents) -> None:
+        query = "UPDATE run SET size = ?, checksum = ?, next = ?, replacement = NULL"
+        self._database.execute(query, contents)
+        self.save()
+
+    def note_replacement(self, contents: Contents) -> None:
+        self._database.execute("UPDATE run SET replacement = ?", (json.dumps(contents[:2]),))
+        self.save()
+
+    def take_over(self, contents: Contents) -> None:
+        """The result file is now this run's."""
+        query = "UPDATE run SET settings = ?, finished = 0"
+        self._database.execute(query, (json.dumps(self._settings),))
+        self.note(contents)
+
+    def finish(self, rows: Iterable[int]) -> None:
+        """Drop every answer but `rows`, which the result file holds."""
+        stale = {row for [row] in self._database.execute("SELECT rowid FROM answers")} - set(rows)
+        self._database.executemany("DELETE FROM answers WHERE rowid = ?", zip(stale))
+        self._database.execute("UPDATE run SET finished = 1")
+        self.save()
 
 
 @contextmanager
-def open_journal(output: Path) -> Iterator[Journal]:
+def open_journal(output: Path, settings: dict[str, Any]) -> Iterator[Journal]:
     """Held by one run at a time."""
     path = journal_path(output)
     try:
         with closing(sqlite3.connect(path, timeout=1)) as database:
             database.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;")
-            if not database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-                database.executescript(_SCHEMA)
-            owner, version = (
-                database.execute(f"PRAGMA {name}").fetchone()[0]
-                for name in ("application_id", "user_version")
-            )
-            if owner != _APPLICATION_ID:
-                raise SpeciesIdError(f"{path} is another program's file. Choose another output.")
-            if version > FORMAT_VERSION:
-                raise SpeciesIdError(f"{path} is from a newer speciesid. Upgrade to go on with it.")
-            yield Journal(database, output)
+            _bring_up_to_date(database, path)
+            try:
+                yield Journal(database, settings)
+            finally:  # However the run ends, its answers are worth keeping.
+                with suppress(sqlite3.Error):
+                    database.commit()
     except sqlite3.OperationalError as error:
         if error.sqlite_errorname == "SQLITE_BUSY":
             raise SpeciesIdError(f"Another run is writing {output}.") from error
@@ -164,6 +157,25 @@ def open_journal(output: Path) -> Iterator[Journal]:
         ) from error
     except OSError as error:
         raise _cannot_write(output, error.strerror) from error
+
+
+def _bring_up_to_date(database: sqlite3.Connection, path: Path) -> None:
+    tables, owner, version = (
+        database.execute(query).fetchone()[0]
+        for query in (
+            "SELECT count(*) FROM sqlite_master",
+            "PRAGMA application_id",
+            "PRAGMA user_version",
+        )
+    )
+    if tables and owner != _APPLICATION_ID:
+        raise SpeciesIdError(f"{path} is another program's file. Choose another output.")
+    if version > FORMAT_VERSION:
+        raise SpeciesIdError(f"{path} is from a newer speciesid. Upgrade to go on with it.")
+    if version < FORMAT_VERSION:
+        database.create_function("settings_key", 1, lambda text: _settings_key(json.loads(text)))
+        script = _FROM_FORMAT_1 if tables else _SCHEMA
+        database.executescript(f"BEGIN; {script} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
 
 
 def _cannot_write(output: Path, why: object) -> SpeciesIdError:

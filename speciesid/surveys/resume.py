@@ -1,51 +1,109 @@
 """Which of a journal's answers still hold, and whether its result file may be replaced."""
 
-import hashlib
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from os.path import abspath
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
-from speciesid.errors import SpeciesIdError, some
+from speciesid.errors import ImageError, SpeciesIdError, some
+from speciesid.images.decode import load_capture
+from speciesid.images.identity import fingerprint
 from speciesid.inference.prediction import Prediction
-from speciesid.observations.observation import Case, path_of
+from speciesid.observations.observation import Case, Observation, path_of
 from speciesid.progress import say
-from speciesid.surveys.journal import Journal
+from speciesid.surveys.journal import Journal, Keys, digest
+from speciesid.surveys.result_file import ResultFile, is_as_noted
 
-_DIGEST = 12
+
+class _Stray(NamedTuple):
+    """An answer whose photos are not at its paths with the same size and time."""
+
+    row: int
+    keys: Keys
+    paths: tuple[str, ...]
+    photo_ids: frozenset[str]
+    is_plain: bool
+    """Its records show no box and no measurement."""
 
 
 class Resumption:
-    def __init__(self, journal: Journal, cases: Sequence[Case], settings: dict[str, Any]) -> None:
-        self._journal, self._cases = journal, cases
-        self._differences = [
-            name if name in ("model", "--species-list") else f"{name} ({value})"
-            for name, value in journal.settings.items()
-            if value != settings.get(name)
-        ]
-        self.rows = [0] * len(cases)
+    def __init__(self, journal: Journal, cases: Sequence[Case], overwrite: bool) -> None:
+        self._journal, self._cases, self._overwrite = journal, cases, overwrite
+        self._keys = list(map(_keys_of, cases))
+        self._rows = [0] * len(cases)
         """For each case, the journal's row, or 0 if it has to be answered."""
-        self._stamps = bytearray()
-        self._changed = 0
-        for position, case in enumerate(cases):
-            stamp = _stamp(case)
-            self._stamps += stamp or bytes(_DIGEST)
-            if stamp and not self._differences and (found := journal.find(_key(case))):
-                self.rows[position] = found[0] if found[1] == stamp else 0
-                self._changed += found[1] != stamp
-        self.reused = sum(map(bool, self.rows))
-        self._gone = len(journal) - self.reused - self._changed
+        self._moved: set[int] = set()
+        self._earlier: dict[int, int] = {}
+        """For cases that changed, the row of the answer that they had."""
+        strays = self._match_by_contents(self._match_by_stamp())
+        by_paths = {_paths(case): position for position, case in enumerate(cases) if strays}
+        self._gone: list[int] = []
+        for stray in strays:
+            if (position := by_paths.get(stray.paths)) is None:
+                self._gone.append(stray.row)
+            elif not self._rows[position]:
+                self._earlier[position] = stray.row
+        self._reused = sum(map(bool, self._rows))
+        self._still_to_write = self._reused + len(self._earlier) + len(self._gone)
+        # Format 1 kept no people, vehicles or faint boxes, so such photos are answered again.
+        for position, row in enumerate(self._rows):
+            if row in self._from_format_1 and cases[position][0].detector:
+                self._earlier[position], self._rows[position] = row, 0
+        self._changed = self._still_to_write - self._reused - len(self._gone)
+
+    def _match_by_stamp(self) -> dict[int, Keys]:
+        """Gives the rows that are left."""
+        left = dict(self._journal.keys())
+        self._from_format_1 = {row for row, keys in left.items() if not keys.given}
+        rows = {keys: row for row, keys in left.items()}
+        for position, keys in enumerate(self._keys if rows else ()):
+            if keys and (row := rows.get(keys) or rows.get(keys._replace(given=None))):
+                self._rows[position] = row
+                left.pop(row, None)
+        return left
+
+    def _match_by_contents(self, left: dict[int, Keys]) -> list[_Stray]:
+        """Finds photos that were moved, copied or renamed. Gives the answers that are left."""
+        strays: dict[object, list[_Stray]] = defaultdict(list)
+        for row, keys in left.items():
+            records = self._journal.read(row)
+            ids = frozenset(filter(None, (i for p in records for i in p.photo_ids or [p.photo_id])))
+            is_plain = not any(p.box_confidence or p.status == "empty" for p in records)
+            stray = _Stray(row, keys, _paths_in(records), ids, is_plain)
+            strays[records[0].fingerprint or keys.stamp].append(stray)
+        for position, (case, own) in enumerate(zip(self._cases, self._keys, strict=True)):
+            if not left or not own or self._rows[position]:
+                continue
+            with suppress(OSError, ImageError):
+                paths = _paths(case)
+                for each in (strays.get(key, []) for key in (*map(fingerprint, paths), own.stamp)):
+                    fitting = [stray for stray in each if _is_about(stray, case, own)]
+                    if best := max(
+                        fitting, key=lambda s: _shared_end(s.paths, paths), default=None
+                    ):
+                        each.remove(best)
+                        self._rows[position] = best.row
+                        self._moved.add(position)
+                        break
+        return sorted(stray for each in strays.values() for stray in each)
 
     def check(self, output: Path) -> None:
         """Raise if writing `output` again could lose what someone wants."""
-        if not self._journal.wrote_output():
+        gone, journal = len(self._gone), self._journal
+        if not is_as_noted(output, journal):
             why = "is not as speciesid left it, and may hold your edits"
-        elif self._differences:
-            why = f"was made with another {some(self._differences)}"
-        elif self._gone + self._changed > self.reused or (self._gone and self._journal.finished):
-            why = f"has results for {self._gone + self._changed:,} photos that have changed or gone"
-            why += ", or were given by another path"
+        elif journal.differences:
+            options = (
+                name if name in ("model", "--species-list") else f"{name} ({value})"
+                for name, value in journal.differences.items()
+            )
+            why = f"was made with another {some(options)}"
+        elif gone + self._changed > self._reused or (gone and journal.finished):
+            why = f"has results for {gone + self._changed:,} photos that have changed or gone"
         else:
             return
         raise SpeciesIdError(
@@ -53,43 +111,98 @@ class Resumption:
         )
 
     def report(self) -> None:
-        if self.reused:
-            counts = {"already done": self.reused, "changed": self._changed, "gone": self._gone}
+        if self._reused:
+            gone = "gone" if self._overwrite else "gone but kept"
+            counts = {"already done": self._reused, "changed": self._changed, gone: len(self._gone)}
             say(f"Resuming: {', '.join(f'{n:,} {what}' for what, n in counts.items() if n)}.")
 
     def to_do(self) -> list[Case]:
-        return [case for case, row in zip(self._cases, self.rows, strict=True) if not row]
+        return [case for case, row in zip(self._cases, self._rows, strict=True) if not row]
 
     def merged(self, fresh: Iterator[list[Prediction]]) -> Iterator[list[Prediction]]:
         """Every case's answers in order. Errors are not kept, so the next run tries them again."""
-        for position, (case, row) in enumerate(zip(self._cases, self.rows, strict=True)):
+        for row in () if self._overwrite else self._gone:
+            yield self._journal.read(row)
+        self._still_to_write -= len(self._gone)
+        for position, (case, keys) in enumerate(zip(self._cases, self._keys, strict=True)):
+            row, earlier = self._rows[position], self._earlier.get(position)
             answers = self._journal.read(row) if row else next(fresh)
-            if not row and not any(each.error for each in answers):
-                stamp = self._stamps[position * _DIGEST : (position + 1) * _DIGEST]
-                self._journal.add(_key(case), bytes(stamp), answers)
+            if keys and position in self._moved:
+                self._journal.add(keys, answers := _relocated(answers, _paths(case)), row)
+            elif error := next((each.error for each in answers if each.error), None):
+                if earlier and not self._overwrite:
+                    say(f"Kept the earlier answer for {answers[0].path}, now unreadable: {error}.")
+                    answers, self._rows[position] = self._journal.read(earlier), earlier
+            elif keys and not row:
+                self._rows[position] = self._journal.add(keys, answers)
+            self._still_to_write -= bool(row or earlier)
             yield answers
 
+    @contextmanager
+    def writing(self, output: Path, has_contents: bool) -> Iterator[ResultFile]:
+        """A finished file stays until a complete one replaces it, and an unfinished one until all
+        its rows are written again."""
+        journal = self._journal
+        stays = has_contents and (
+            journal.finished or journal.differences or not is_as_noted(output, journal)
+        )
 
-def _paths(case: Case) -> list[str]:
-    return list(dict.fromkeys(path_of(seen.photo) or "" for seen in case))
+        def may_replace() -> bool:
+            return not has_contents or not (stays or self._still_to_write)
+
+        with closing(ResultFile(output, journal, may_replace)) as file:
+            yield file
+            file.complete()
+        journal.finish([*self._rows, *([] if self._overwrite else self._gone)])
 
 
-def _key(case: Case) -> bytes:
-    return _digest([(path, abspath(path)) for path in _paths(case)])  # noqa: PTH100
+def _paths(case: Case) -> tuple[str, ...]:
+    return tuple(sorted({path_of(seen.photo) or "" for seen in case}))
 
 
-def _stamp(case: Case) -> bytes | None:
-    """Changes with the files, and with what the observer says of them."""
+def _paths_in(records: list[Prediction]) -> tuple[str, ...]:
+    return tuple(sorted({path or "" for p in records for path in p.photos or [p.path]}))
+
+
+def _keys_of(case: Case) -> Keys | None:
+    by_photo: dict[str, list[Observation]] = defaultdict(list)
+    for seen in case:
+        by_photo[path_of(seen.photo) or ""].append(seen)
     try:
-        files = [(s.st_size, s.st_mtime_ns) for s in map(os.stat, _paths(case))]
+        files = [(s.st_size, s.st_mtime_ns) for s in map(os.stat, by_photo)]
     except (OSError, ValueError):
         return None
-    said = [
-        (*(s.box or ()), s.box_confidence, s.empty, *sorted((s.measurements or {}).items()))
-        for s in case
+    animals: list[object] = []
+    for each in by_photo.values():
+        values = sorted((each[0].measurements or {}).items())
+        found = [
+            (*(s.box or ()), s.box_confidence, False, *values) for s in each if not s.not_wildlife
+        ]
+        animals += found or [(None, True, *values)]
+    detected = [(seen.detector, seen.detections) for seen in case if seen.detector]
+    paths = [(path, abspath(path)) for path in by_photo]  # noqa: PTH100
+    return Keys(digest(paths), digest([files, animals]), digest([animals, detected]))
+
+
+def _is_about(stray: _Stray, case: Case, keys: Keys) -> bool:
+    """Whether an answer that shares a fingerprint or a stamp with `case` is its answer."""
+    if len(stray.paths) != len(paths := _paths(case)) or stray.keys.given not in (None, keys.given):
+        return False
+    if stray.keys.stamp == keys.stamp:
+        return True
+    if stray.keys.given:  # A copy has a new time, but so has a file that was edited in the middle.
+        return stray.photo_ids == {load_capture(path).photo_id for path in paths}
+    return stray.is_plain and not any(seen.detector or seen.measurements for seen in case)
+
+
+def _shared_end(one: Sequence[str], other: Sequence[str]) -> int:
+    ends = [PureWindowsPath(paths[0]).parts[::-1] for paths in (one, other)]
+    return len(os.path.commonprefix(ends))  # noqa: RUF071
+
+
+def _relocated(records: list[Prediction], paths: Sequence[str]) -> list[Prediction]:
+    new = dict(zip(_paths_in(records), paths, strict=True))
+    return [
+        replace(p, path=new[p.path or ""], photos=tuple(new[each or ""] for each in p.photos))
+        for p in records
     ]
-    return _digest([files, said])
-
-
-def _digest(value: object) -> bytes:
-    return hashlib.blake2b(ascii(value).encode(), digest_size=_DIGEST).digest()

@@ -1,24 +1,34 @@
 """Checklists as people save them, matched to a model's classes."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from itertools import combinations
 from pathlib import Path
+from typing import NamedTuple
 
 from speciesid.errors import DataError, some
-from speciesid.spreadsheet import EMPTY, plain_heading, read_cells
+from speciesid.spreadsheet import EMPTY, is_workbook, plain_heading, read_cells, report_ignored
 from speciesid.taxa.names import NameIndex
-from speciesid.taxa.taxon import Taxon
+from speciesid.taxa.taxon import BROAD, Taxon
 
 _HEADING = re.compile(
     r"(primary)?(scientific|sci|latin|common|com|english|vernacular|species|taxon)names?"
     r"(avilist|ioc)?|species|taxon|binomial|label|scientific|latin|english|common"
 )
+_SCIENTIFIC_HEADING = re.compile(r"sci|latin|binomial")
 _MARKUP = re.compile(r"<[^<>]{1,80}>|\*|^\W*(\[[ xX]?\])?[\W\d]*(?:[xX] )?| [xX]\d*$")
-_SEPARATOR = re.compile(r"[()\[\]:=]|\s[-\u2013\u2014]\s|\s\d+\b|\sspp?\b\.?")
-_BINOMIAL = re.compile(r"\b([A-Z][a-z]+)[ _]([a-z]{3,})\b")
+# BirdNET joins a scientific and a common name with an underscore.
+_SEPARATOR = re.compile(
+    r"[()\[\]:=]|\s[-\u2013\u2014]\s|\s\d+\b|(?<=[a-z])_(?=[^\W\da-z])|\sspp?\b\.?"
+)
+_BINOMIAL = re.compile(r"(?<![^\W_])([A-Z][a-z]+)[ _]([a-z]{3,})(?![^\W_])")
+_LATIN = re.compile(r"\w+(a|[aeiuy]s|um|ps|[ox])[ _]\w+(a|ae|[eiou]s|um|[ae]ns|ps|or|[iox])")
 _HYBRID_OR_PAIR = re.compile(r"\s[x\u00d7]\s|/")
+_TAG = re.compile(r"<[^<>]{1,80}>")
+_UNIDENTIFIED = re.compile(r"\sspp?\b")
+_WORD = re.compile(r"[^\W\d]{2}|^[^\W\d]")
 
 
 @dataclass(frozen=True)
@@ -29,55 +39,61 @@ class Checklist:
     """The entries that name no class."""
 
 
-def read_checklist(path: Path) -> list[list[str]]:
-    """The entries, each with the one or more names that its row gives."""
+class Entry(NamedTuple):
+    names: tuple[str, ...]
+    """The one or more that its row gives."""
+    scientific: str | None = None
+    """The one of them that a heading calls scientific."""
+    may_be_title: bool = False
+
+
+def read_checklist(path: Path) -> list[Entry]:
     tables = [
         [cells for _, cells in rows if any(cells) and not cells[0].startswith("# ")]
         for rows in read_cells(path)
     ]
-    rows = max(tables, key=lambda rows: sum(len(cells) > 1 for cells in rows))
-    for start, header in enumerate(rows):
-        headings = list(map(plain_heading, header))
-        columns = [i for i, heading in enumerate(headings) if _HEADING.fullmatch(heading)]
-        if columns := columns or [i for i, heading in enumerate(headings) if heading == "name"]:
-            body = [cells for cells in rows[start + 1 :] if cells != header]
-            rows = [[cells[i] for i in columns if i < len(cells)] for cells in body]
-            break
-    else:
+    if is_workbook(path) and len(tables) > 1:
+        tables = [rows for rows in tables if any(map(_name_columns, rows))] or tables
+        if len(tables) > 1:
+            raise DataError(f"{path} has several sheets that could be the list. Keep one.")
+    rows = max(tables, key=lambda rows: sum(len(cells) > 1 for cells in rows), default=[])
+    start = next((i for i, cells in enumerate(rows) if _name_columns(cells)), None)
+    if start is None:
         if len(rows) == 1:  # The whole list is on one line.
             rows = [[cell] for cell in rows[0]]
-    entries = ([cell for cell in row if cell not in EMPTY] for row in rows)
-    return [entry for entry in entries if re.search(r"[^\W\d]", "".join(entry))]
+        # eBird's bar charts begin with captions, and a row of months.
+        entries = [_entry(cells, title=cells[0].endswith(":") or not cells[0]) for cells in rows]
+    else:
+        header, columns = rows[start], _name_columns(rows[start])
+        report_ignored(path, [cell for i, cell in enumerate(header) if cell and i not in columns])
+        latin = [i for i in columns if _SCIENTIFIC_HEADING.search(header[i].casefold())]
+        entries = [_entry(cells, title=True) for cells in rows[:start]]
+        for cells in rows[start + 1 :]:
+            named = {i: cells[i] for i in columns if i < len(cells) and cells != header}
+            entries.append(_entry(named.values(), named.get(latin[0]) if latin else None))
+    return [entry for entry in entries if entry.names]
 
 
-def match_checklist(entries: Iterable[Sequence[str]], taxa: Sequence[Taxon]) -> Checklist:
-    index = NameIndex(taxa)
-    genera = NameIndex([taxon if taxon.rank == "genus" else Taxon("") for taxon in taxa])
+def _name_columns(header: list[str]) -> list[int]:
+    headings = list(map(plain_heading, header))
+    columns = [i for i, heading in enumerate(headings) if _HEADING.fullmatch(heading)]
+    return columns or [i for i, heading in enumerate(headings) if heading == "name"]
 
-    def classes_of(name: str) -> set[int]:
-        name = _MARKUP.sub("", name)
-        return set() if _HYBRID_OR_PAIR.search(name) else _first(index, _readings(name))
 
-    rows = list(dict.fromkeys(map(tuple, entries)))
-    matches = {name: classes_of(name) for row in rows for name in row}
-    if any(
-        a and b and not a & b for row in rows for a, b in combinations(map(matches.get, row), 2)
-    ):
-        rows = [(name,) for name in matches]  # Its lines hold several species each.
-    found: set[int] = set()
-    unmatched = []
-    for row in rows:
-        classes = {position for name in row for position in matches[name]}
-        classes = classes or classes_of(
-            " ".join(reversed(row))
-        )  # As in an index: "Roller, Indian".
-        if not classes and not _HYBRID_OR_PAIR.search(text := " ".join(row)):
-            # A species that the model lacks may lie within a class that is a whole genus.
-            classes = _first(genera, (match[1] for match in _BINOMIAL.finditer(text)))
-        found |= classes
-        if not classes:
-            unmatched.append(" / ".join(row))
-    if not found:
+def _entry(cells: Iterable[str], scientific: str | None = None, title: bool = False) -> Entry:
+    names = tuple(cell for cell in cells if cell not in EMPTY and _WORD.search(cell))
+    return Entry(names, scientific if scientific in names else None, title)
+
+
+def match_checklist(entries: Iterable[Entry], taxa: Sequence[Taxon]) -> Checklist:
+    matcher, rows = _Matcher(taxa), list(dict.fromkeys(entries))
+    if any(map(matcher.holds_several, rows)):
+        rows = list(dict.fromkeys(Entry((name,)) for row in rows for name in row.names))
+    matches = {row: matcher.classes(row) for row in rows}
+    if not any(classes for row, classes in matches.items() if row.may_be_title):
+        matches = {row: classes for row, classes in matches.items() if not row.may_be_title}
+    unmatched = [_TAG.sub("", " / ".join(row.names)) for row, found in matches.items() if not found]
+    if not (found := set().union(*matches.values())):
         raise DataError(
             f"No name on the species list ({some(unmatched) or 'it is empty'}) is one of the "
             f"model's ({some(taxon.name for taxon in taxa)})."
@@ -85,12 +101,63 @@ def match_checklist(entries: Iterable[Sequence[str]], taxa: Sequence[Taxon]) -> 
     return Checklist(frozenset(taxa[i].label for i in found), tuple(unmatched))
 
 
-def _readings(text: str) -> Iterator[str]:
-    """The text, and then the names within it, without author, subspecies, count or remark."""
-    yield text
-    yield from _SEPARATOR.split(text)
-    yield from (match[0] for match in _BINOMIAL.finditer(text))
+class _Matcher:
+    def __init__(self, taxa: Sequence[Taxon]) -> None:
+        self._taxa = taxa
+        self._index = NameIndex([replace(t, aliases=t.aliases + t.includes) for t in taxa])
+        self._genera = NameIndex([taxon if taxon.rank == "genus" else Taxon("") for taxon in taxa])
+        self._known_genera = {taxon.ancestor("genus") for taxon in taxa}
+
+    def holds_several(self, entry: Entry) -> bool:
+        """Whether two of its names of one kind, common or scientific, are of different classes."""
+        kinds = [(bool(self._binomial(name)), self._named(name)) for name in entry.names]
+        pairs = combinations([] if entry.scientific else kinds, 2)
+        return any(one == other and a and b and not a & b for (one, a), (other, b) in pairs)
+
+    def classes(self, entry: Entry) -> set[int]:
+        """The scientific name decides. A common name may stand in if only the genus differs."""
+        names = entry.names
+        if entry.scientific and (found := self._named(entry.scientific)):
+            return found
+        found = {position for name in names for position in self._named(name)}
+        found = found or self._named(" ".join(reversed(names)))  # As in an index: "Roller, Indian".
+        binomial = _BINOMIAL.search(entry.scientific or "") or self._binomial(", ".join(names))
+        if not binomial or any(map(_is_several_species, names)):
+            return set() if binomial else found
+        agreeing = {i for i in found if _may_be(self._taxa[i], binomial[2])}
+        # A species that the model lacks may lie within a class that is a whole genus.
+        return set(self._index.find(binomial[0]) or agreeing or self._genera.find(binomial[1]))
+
+    def _binomial(self, text: str) -> re.Match[str] | None:
+        """Common names in sentence case have the same shape, but not the same endings."""
+        matches = _BINOMIAL.finditer(text)
+        return next(
+            (m for m in matches if m[1] in self._known_genera or _LATIN.fullmatch(m[0])), None
+        )
+
+    def _named(self, name: str) -> set[int]:
+        """By the text, or else a name within it, without author, subspecies, count or remark."""
+        if _is_several_species(name := _MARKUP.sub("", name)):
+            return set()
+        readings = [name, *_SEPARATOR.split(name), *(m[0] for m in _BINOMIAL.finditer(name))]
+        found = next(
+            filter(None, (self._index.find(text) for text in readings if text.strip())), []
+        )
+        if _UNIDENTIFIED.search(name) and not self._index.find(name):
+            return {i for i in found if self._taxa[i].rank in BROAD}
+        return set(found)
 
 
-def _first(index: NameIndex, names: Iterable[str]) -> set[int]:
-    return set(next(filter(None, (index.find(name) for name in names if name.strip())), ()))
+def _is_several_species(name: str) -> bool:
+    """A hybrid or an either-or, unless that is only of subspecies."""
+    plain = re.sub(r"\(.*?\)|\[.*?\]", "", _TAG.sub("", name))
+    return bool(
+        _HYBRID_OR_PAIR.search(re.sub(r"([A-Z][a-z]+ [a-z]+) [a-z]+/[a-z/]+", r"\1", plain))
+    )
+
+
+def _may_be(taxon: Taxon, epithet: str) -> bool:
+    """A species that moves to another genus keeps its epithet, though not always its ending."""
+    if taxon.rank in BROAD or not (own := (taxon.scientific_name or "").split()[1:2]):
+        return True
+    return SequenceMatcher(None, own[0], epithet).ratio() >= 0.75 and own[0][:3] == epithet[:3]

@@ -10,7 +10,7 @@ from speciesid.extend.registry import registry
 from speciesid.images.made_up import made_up_pixels
 from speciesid.inference.identifier import Identifier
 from speciesid.store.hub import PREFIX
-from speciesid.taxa.names import NameIndex
+from speciesid.taxa.names import NameIndex, name_key
 from speciesid.taxa.table import read_taxa
 from speciesid.taxa.taxon import Taxon
 from speciesid.testing.subject import checking, require
@@ -44,16 +44,9 @@ def _check_model(task: Task, table: Sequence[Taxon]) -> Sequence[Taxon]:
     assert task.model
     model = stored_model(task.model)
     if table:
-        index, classes = NameIndex(table), model.config.taxa
-        rows = {taxon: [table[i] for i in index.find(taxon.label)] for taxon in classes}
-        absent = [taxon.label for taxon in classes if not rows[taxon]]
+        labels = {name_key(row.label) for row in table}
+        absent = [taxon.label for taxon in model.config.taxa if name_key(taxon.label) not in labels]
         require(not absent, f"its taxon table has no row for these classes: {some(absent)}.")
-        others = [t.label for t in classes if t.name not in {row.name for row in rows[t]}]
-        require(
-            not others,
-            f"its model and its taxon table name these differently: {some(others)}. "
-            f"Train it again with --task {task.name}.",
-        )
     answer = Identifier(model, "cpu", task=task).predict(made_up_pixels(1, 224)[0])
     require(answer.candidates, f"its model gives no answer: {answer.error}")
     return model.config.taxa

@@ -10,6 +10,7 @@ from speciesid.extend.recipe import Recipe
 from speciesid.progress import say
 from speciesid.training.frozen import train_frozen
 from speciesid.training.job import Job, Trained
+from speciesid.training.resuming import unfinished_backbone
 
 if TYPE_CHECKING:
     from speciesid.training.hardware import Hardware
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _GOOD_ENOUGH = 0.98
 _LEAST_PHOTOS_A_CLASS = 20
 _LEAST_EPOCHS = 5
+_TIME_FOR_CANDIDATES = 0.5
 
 
 def train_auto(job: Job, recipe: Recipe, hardware: "Hardware") -> Trained:
@@ -29,9 +31,14 @@ def train_auto(job: Job, recipe: Recipe, hardware: "Hardware") -> Trained:
     labels = job.survey.labels
     frozen: dict[str, Trained] = {}
     losses: dict[str, float] = {}
-    for name in recipe.candidates:
-        late = bool(recipe.minutes and time.monotonic() - job.started > 30 * recipe.minutes)
-        skip = hardware.agree(late and not job.checkpoint.exists())
+    candidates = recipe.candidates
+    if (chosen := hardware.agree(unfinished_backbone(job.checkpoint))) in candidates:
+        note(f"Went on with {chosen}, which a stopped run had chosen.")
+        candidates = (chosen,)
+    for name in candidates:
+        minutes = (time.monotonic() - job.started) / 60
+        late = bool(recipe.minutes and minutes > _TIME_FOR_CANDIDATES * recipe.minutes)
+        skip = hardware.agree(late)
         if frozen and skip:
             note(f"Did not try {name}: half of the time was spent.")
             continue

@@ -11,6 +11,7 @@ from torch import Tensor
 from speciesid.errors import ModelError, some
 from speciesid.extend.recipe import Recipe
 from speciesid.store.atomic import atomic_file
+from speciesid.training.resuming import COPIES_KEY
 from speciesid.training.schedule import Progress
 
 FORMAT_VERSION = 1
@@ -24,6 +25,7 @@ class Checkpoint:
     data: str
     """A hash of the photos, their labels and their split."""
     recipe: Recipe
+    coarse_split: bool = False
 
     def read(self) -> tuple[Progress, dict[str, Tensors]] | None:
         if not self.path.exists():
@@ -65,6 +67,7 @@ class Checkpoint:
             "recipe": msgspec.json.encode(self.recipe).decode(),
             "progress": msgspec.json.encode(progress).decode(),
         }
+        facts |= {} if self.coarse_split else {COPIES_KEY: "detail"}
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_file(self.path) as file:
             file.write(save(tensors, facts))

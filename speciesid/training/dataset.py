@@ -1,6 +1,7 @@
 """Labelled photos from folders, a zip of folders, or a CSV file."""
 
 import os
+import re
 import tempfile
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -12,7 +13,7 @@ from typing import Literal, get_args
 from speciesid.errors import DataError, some
 from speciesid.images.find import SUFFIXES, PhotoFinder, is_hidden
 from speciesid.progress import say
-from speciesid.spreadsheet import read_rows
+from speciesid.spreadsheet import OTHER_WORKBOOKS, WORKBOOKS, Table
 from speciesid.store.archive import unpack
 from speciesid.taxa.names import name_key
 
@@ -27,6 +28,13 @@ _SPLITS: dict[str, Split] = {
     "test": "test",
     "testing": "test",
 }
+# Folders that hold some of a class's photos, and folders that hold classes.
+_OCCASION = re.compile(
+    r"(visit|day|night|trip|session|site|cam(era)?|card|batch|part)[\W_]*(\d+|[a-z])"
+    r"|(19|20)\d\d([\W_]?\d\d){0,2}|dcim|\d{3}[a-z_]\w{4}",
+    re.IGNORECASE,
+)
+_COLLECTION = re.compile(r"data(sets?)?|photos|images|pictures|classes|species", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -39,17 +47,17 @@ class Sample:
     """Shared by photos of one individual or one burst."""
 
 
-def read_dataset(source: Path, scratch: Path) -> list[Sample]:
+def read_dataset(source: Path, scratch: Path, one_class_will_do: bool = False) -> list[Sample]:
     """The samples in split order, with one spelling a class: the first."""
     if not source.is_file():
         samples = list(_from_folders(source))
     elif source.suffix.lower() == ".zip":
         unpack(source, root := scratch / source.name)
-        samples = list(_from_folders(_below_wrappers(root)))
-    elif source.suffix.lower() in {".csv", ".tsv", ".txt"}:
+        samples = list(_from_folders(_below_wrappers(root, one_class_will_do)))
+    elif source.suffix.lower() in {".csv", ".tsv", ".txt", *WORKBOOKS, *OTHER_WORKBOOKS}:
         samples = list(_from_table(source))
     else:
-        raise DataError(f"{source} is not a folder, a .zip or a .csv file.")
+        raise DataError(f"{source} is not a folder, a .zip, or a .csv or .xlsx file.")
     if not samples:
         raise DataError(
             f"{source} has no labelled photos. Put each class's photos in a folder named after "
@@ -68,11 +76,12 @@ def joined(datasets: Iterable[list[Sample]]) -> list[Sample]:
     ]
 
 
-def read_datasets(sources: Iterable[str | os.PathLike[str]], scratch: Path) -> list[list[Sample]]:
-    return [
-        read_dataset(Path(source).expanduser(), Path(tempfile.mkdtemp(dir=scratch)))
-        for source in sources
-    ]
+def read_datasets(
+    sources: Iterable[str | os.PathLike[str]], scratch: Path, extending: bool = False
+) -> list[list[Sample]]:
+    paths = [Path(source).expanduser() for source in sources]
+    partial = extending or len(paths) > 1
+    return [read_dataset(path, Path(tempfile.mkdtemp(dir=scratch)), partial) for path in paths]
 
 
 def most_held_out(samples: list[Sample]) -> list[Sample]:
@@ -93,9 +102,14 @@ def _tidy(sample: Sample) -> str:
 
 def _from_table(table: Path) -> Iterator[Sample]:
     columns = {name: name for name in ("path", "label", "split", "group", "verdict")}
-    for where, row in read_rows(table, columns, ["path", "label"]):
-        if row.get("verdict") == "discarded":
+    rows = Table(table, columns, ["path", "label"], expected=("name", "common_name", "rank", "id"))
+    for where, row in rows:
+        if (verdict := row.get("verdict", "confirmed").casefold()) == "discarded":
             continue
+        if verdict not in ("confirmed", "corrected"):
+            raise DataError(
+                f"{where}: the verdict {row['verdict']!r} is not confirmed, corrected or discarded."
+            )
         for column in ("path", "label"):
             if column not in row:
                 raise DataError(f"{where}: the {column} is empty. Fill it in or delete the row.")
@@ -103,9 +117,7 @@ def _from_table(table: Path) -> Iterator[Sample]:
         if "split" in row and not split:
             raise DataError(f"{where}: the split {row['split']!r} is not train, valid or test.")
         path = table.parent / row["path"].replace("\\", "/")
-        yield Sample(
-            path, " ".join(row["label"].split()), split, name_key(row.get("group", "")) or None
-        )
+        yield Sample(path, " ".join(row["label"].split()), split, row.get("group"))
 
 
 def _from_folders(root: Path) -> Iterator[Sample]:
@@ -121,12 +133,22 @@ def _from_folders(root: Path) -> Iterator[Sample]:
     finder.report_skipped()
 
 
-def _below_wrappers(root: Path) -> Path:
-    """Zipping a folder puts everything inside one more."""
-    while len(inner := _subfolders(root)) == 1 and _subfolders(inner[0]):
-        if name_key(inner[0].name) in _SPLITS:
+def _below_wrappers(root: Path, one_class_will_do: bool) -> Path:
+    """Zipping a folder puts everything inside one more. But a lone folder may also be a class."""
+    archive = root
+    while len(inner := _subfolders(root)) == 1 and (below := _subfolders(lone := inner[0])):
+        wraps = _COLLECTION.fullmatch(lone.name) or any(name_key(f.name) in _SPLITS for f in below)
+        if name_key(lone.name) in _SPLITS:
             break
-        root = inner[0]
+        if not wraps and all(_OCCASION.fullmatch(folder.name) for folder in below):
+            break
+        if not wraps and one_class_will_do and name_key(lone.name) != name_key(archive.stem):
+            raise DataError(
+                f"In {archive.name}, {lone.name!r} could be one class, or a folder of the classes "
+                f"{some(folder.name for folder in below)}. Unpack it, and pass the folder that "
+                "holds the class folders."
+            )
+        root = lone
     return root
 
 

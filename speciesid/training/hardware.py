@@ -5,7 +5,7 @@ import os
 import platform
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import torch
@@ -22,6 +22,8 @@ class Hardware:
     device: torch.device
     rank: int = 0
     processes: int = 1
+    stack: ExitStack = field(default_factory=ExitStack)
+    """Closed when training ends."""
 
     @property
     def precision(self) -> torch.dtype:
@@ -63,7 +65,7 @@ def training_hardware(device: str) -> Iterator[Hardware]:
         if processes > 1:
             distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
             stack.callback(distributed.destroy_process_group)
-        yield Hardware(chosen, distributed.get_rank() if processes > 1 else 0, processes)
+        yield Hardware(chosen, distributed.get_rank() if processes > 1 else 0, processes, stack)
 
 
 def _cpu_has_bf16() -> bool:

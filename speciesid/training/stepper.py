@@ -10,18 +10,18 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from speciesid.extend.recipe import Phase, Recipe
-from speciesid.images.decode import Pixels
 from speciesid.networks.replay import Replay
 from speciesid.training.augment import augment
 from speciesid.training.checkpoint import Tensors
 from speciesid.training.folds import Labels
 from speciesid.training.hardware import Hardware
+from speciesid.training.pixels import PixelFile
 from speciesid.training.trainee import Trainee
 
 
 @dataclass(frozen=True)
 class Examples:
-    pixels: Pixels
+    pixels: PixelFile
     labels: Labels
     train: Labels
     """Positions in `pixels`, like `valid`."""
@@ -53,7 +53,7 @@ class Stepper:
         ):
             self._backward = Replay(self._find_gradients)
         # A frozen backbone gives the same features for the same pixels in every epoch.
-        self._features: dict[int, Tensor] | None = None if phase.unfreeze else {}
+        self._features: dict[int, Tensor] | None = {} if trainee.is_backbone_frozen else None
 
     def batches(self, seed: list[int]) -> Iterator[Labels]:
         """This process's share of each batch of an epoch. The first fills up the last."""
@@ -101,6 +101,8 @@ class Stepper:
 
     def restore_optimizer(self, tensors: Tensors) -> None:
         parameters = [p for group in self._optimizer.param_groups for p in group["params"]]
+        if tensors and not any(key.startswith(f"{len(parameters) - 1}.") for key in tensors):
+            return  # Moments go by position, and this checkpoint trained fewer layers.
         for key, value in tensors.items():
             position, _, name = key.partition(".")
             parameter = parameters[int(position)]

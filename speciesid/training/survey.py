@@ -2,20 +2,21 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from speciesid.errors import DataError, ImageError, some
+from speciesid.errors import DataError, ImageError
 from speciesid.images.formats import open_file, reason
 from speciesid.inference.pipeline import map_ahead
 from speciesid.progress import say, track
 from speciesid.training import duplicates
 from speciesid.training.dataset import Sample
 from speciesid.training.features import cached_vectors
+from speciesid.training.findings import Finding, report
 from speciesid.training.folds import Labels, hold_out
 
 
@@ -32,6 +33,7 @@ class Survey:
     given_valid: NDArray[np.bool_]
     test: list[Sample]
     unreadable: dict[Path, str]
+    findings: list[Finding]
     can_hold_out: bool = True
 
     def validation(self, share: float) -> NDArray[np.bool_]:
@@ -53,7 +55,8 @@ class Survey:
         )
 
 
-def survey(samples: Sequence[Sample], extending: bool = False) -> Survey:
+def survey(samples: Sequence[Sample], extending: bool = False, coarse: bool = False) -> Survey:
+    """With `coarse`, photos count as copies whenever their thumbnails are close."""
     unreadable: dict[Path, str] = {}
     copies = _by_content(samples, unreadable)
     paths = {digest: same[0].path for digest, same in copies.items()}
@@ -63,13 +66,16 @@ def survey(samples: Sequence[Sample], extending: bool = False) -> Survey:
     )
     unreadable |= {sample.path: why for d, why in failed.items() for sample in copies[d]}
     digests = sorted(small)
-    pairs = duplicates.similar_pairs(np.stack([small[d] for d in digests])) if small else []
+    alike = duplicates.similar_pairs(np.stack([small[d] for d in digests])) if small else []
+    close = [(pair.one, pair.other) for pair in alike if pair.is_close]
+    pairs = close if coarse else _copies(alike, digests, paths)
     contents = [copies[digest] for digest in digests]
 
-    kept = _without_misleading_copies(contents, pairs)
+    findings = [Finding("Unreadable", str(path), why) for path, why in unreadable.items()]
+    kept = _without_misleading_copies(contents, pairs, findings)
     counts = Counter(sample.label for sample in kept.values())
     test = [sample for sample in samples if sample.split == "test"]
-    _report(samples, counts, test, unreadable)
+    _report(samples, counts, test, findings)
     if sum(count >= 2 for count in counts.values()) < (1 if extending else 2):
         needed = "a class with two different, readable photos"
         if not extending:
@@ -78,7 +84,7 @@ def survey(samples: Sequence[Sample], extending: bool = False) -> Survey:
     classes = sorted(counts)
     positions = {label: position for position, label in enumerate(classes)}
     labels = np.array([positions[sample.label] for sample in kept.values()])
-    groups = _groups(contents, pairs)[list(kept)]
+    groups = _groups(contents, sorted({(min(p), max(p)) for p in close + pairs}))[list(kept)]
     valid = np.array([sample.split == "valid" for sample in kept.values()])
     # A validation photo is learnt from instead if it has kin in training, or its class needs it.
     if moved := int((shared := valid & np.isin(groups, groups[~valid])).sum()):
@@ -86,7 +92,20 @@ def survey(samples: Sequence[Sample], extending: bool = False) -> Survey:
     valid &= ~shared
     valid &= ~np.isin(groups, groups[~np.isin(labels, labels[~valid])])
     photos = {digests[i]: sample.path for i, sample in kept.items()}
-    return Survey(photos, classes, labels, groups, valid, test, unreadable)
+    return Survey(photos, classes, labels, groups, valid, test, unreadable, findings)
+
+
+def _copies(
+    alike: list[duplicates.Likeness], digests: list[str], paths: dict[str, Path]
+) -> list[tuple[int, int]]:
+    wanted = {digests[i]: paths[digests[i]] for pair in alike for i in pair[:2]}
+    if not wanted:
+        return []
+    size, run = duplicates.DETAIL_SIZE, duplicates.details
+    details = cached_vectors(wanted, "details", size, 16, run, "Comparing", {})
+    rows = {i: details[digest] for i, digest in enumerate(digests) if digest in details}
+    readable = (pair for pair in alike if pair.one in rows and pair.other in rows)
+    return [p[:2] for p in readable if duplicates.is_copy(p, rows[p.one], rows[p.other])]
 
 
 def _by_content(samples: Sequence[Sample], unreadable: dict[Path, str]) -> dict[str, list[Sample]]:
@@ -109,12 +128,11 @@ def _digest(sample: Sample) -> str | Exception:
 
 
 def _without_misleading_copies(
-    contents: list[list[Sample]], pairs: list[tuple[int, int]]
+    contents: list[list[Sample]], pairs: list[tuple[int, int]], findings: list[Finding]
 ) -> dict[int, Sample]:
     tested = {i for i, same in enumerate(contents) if any(s.split == "test" for s in same)}
     leaking = tested | {i for pair in pairs if tested.intersection(pair) for i in pair}
     kept = {}
-    dropped: dict[str, list[Path]] = defaultdict(list)
     for i, same in enumerate(contents):
         training = [sample for sample in same if sample.split != "test"]
         if i in leaking:
@@ -124,13 +142,10 @@ def _without_misleading_copies(
         else:
             kept[i] = training.pop(0)
             why = "repeated photos"
-        dropped[why] += [sample.path for sample in training]
-    for why, paths in dropped.items():
-        _list(f"Left out {why}", paths)
-    ends = [(contents[a][0], contents[b][0]) for a, b in pairs]
-    named = [(a, b, f"{a.path} ~ {b.path}") for a, b in ends]
-    _list("Near-duplicates under two labels", [text for a, b, text in named if a.label != b.label])
-    _list("Near-duplicates in two splits", [text for a, b, text in named if a.split != b.split])
+        findings += [Finding(f"Left out {why}", str(sample.path)) for sample in training]
+    for a, b in ((contents[a][0], contents[b][0]) for a, b in pairs):
+        where = " under two labels" * (a.label != b.label) + " in two splits" * (a.split != b.split)
+        findings.append(Finding(f"Near-duplicates{where}", str(a.path), str(b.path)))
     return kept
 
 
@@ -146,9 +161,8 @@ def _groups(contents: list[list[Sample]], pairs: list[tuple[int, int]]) -> Label
 
 
 def _report(
-    samples: Sequence[Sample], counts: Counter[str], test: list[Sample], unreadable: dict[Path, str]
+    samples: Sequence[Sample], counts: Counter[str], test: list[Sample], findings: list[Finding]
 ) -> None:
-    _list("Unreadable", [f"{path} ({why})" for path, why in unreadable.items()])
     tested = Counter(sample.label for sample in test)
     say(f"{counts.total():,} photos of {len(counts)} classes to learn from, {len(test):,} to test.")
     rarest = sorted(counts, key=lambda label: (counts[label], label))
@@ -157,12 +171,11 @@ def _report(
     if rest := rarest[20:]:
         say(f"  and {len(rest)} classes of {counts[rest[0]]} to {counts[rest[-1]]} photos")
     learning = [sample for sample in samples if sample.split != "test"]
-    _list("Left out classes with no usable photo", {s.label for s in learning} - counts.keys())
-    _list("Classes with one photo, which cannot be checked", (c for c in counts if counts[c] == 1))
     shared = {s.group for s in learning if s.group} & {sample.group for sample in test}
-    _list("Groups that your split puts in both training and test, which flatters the score", shared)
-
-
-def _list(title: str, items: Iterable[object]) -> None:
-    if names := sorted(map(str, items)):
-        say(f"{title} ({len(names)}): {some(names, 3)}.")
+    for title, names in {
+        "Left out classes with no usable photo": {s.label for s in learning} - counts.keys(),
+        "Classes with one photo, which cannot be checked": {c for c in counts if counts[c] == 1},
+        "Groups that your split puts in both training and test, which flatters the score": shared,
+    }.items():
+        findings += [Finding(title, name) for name in names]
+    report(findings)

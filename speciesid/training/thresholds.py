@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from speciesid.inference.evidence import Evidence
 from speciesid.inference.identifier import Identifier
 from speciesid.inference.ranks import Ranks, is_right
 from speciesid.observations.observation import Observation
-from speciesid.progress import track
+from speciesid.progress import say, track
 from speciesid.store.classifier import Floats
 from speciesid.store.config import Thresholds
 from speciesid.taxa.names import NameIndex
@@ -56,19 +57,24 @@ def fit_thresholds(taxa: Sequence[Taxon], known: Trial, strangers: Trial) -> Thr
     return _fit(taxa, known, strangers, truths, most)
 
 
-def refit_thresholds(identifier: Identifier, samples: Sequence[Sample]) -> Thresholds:
+def refit_thresholds(
+    identifier: Identifier, samples: Sequence[Sample], unreadable: dict[Path, str]
+) -> Thresholds:
     """From field photos, of the model's species and of others."""
     index = NameIndex(identifier.taxa)
     found = identifier.examiner.many([Observation(s.path) for s in samples], identifier.threshold)
     listed, others = [], []
     for (_, evidence), sample in zip(track(found, len(samples), "Fitting"), samples, strict=True):
         if not isinstance(evidence, Evidence):
-            raise DataError(f"Cannot read {sample.path}: {evidence}.")
-        if classes := index.find(sample.label):
+            unreadable[sample.path] = str(evidence)
+        elif classes := index.find(sample.label):
             truth = classes[evidence.scores[classes].argmax()]
             listed.append((evidence, truth, identifier.taxa[truth]))
         else:  # A scientific name gives the genus.
             others.append((evidence, -1, Taxon(sample.label, sample.label, rank="species")))
+    if not listed or not others:
+        say("The field photos could not be read, so they fit no thresholds.")
+        return identifier.thresholds(None)
     known, strangers = (
         Trial(*map(np.array, zip(*((e.scores, e.familiarity, t) for e, t, _ in rows), strict=True)))
         for rows in (listed, others)

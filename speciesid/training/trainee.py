@@ -27,27 +27,33 @@ class Trainee(nn.Module):
         logits: Tensor = self.classifier(self.network.head(features))
         return logits.float()
 
+    @property
+    def is_backbone_frozen(self) -> bool:
+        return not any(p.requires_grad for p in self.network.backbone.parameters())
+
     def enter(self, phase: Phase) -> None:
-        """Training mode, with only the head and the phase's layers free to change."""
+        """Training mode, with the head, the phase's layers and any untrained ones free."""
         self.train()
         backbone = self.network.backbone
         layers = [(n, m) for n, m in backbone.named_modules() if list(m.parameters(recurse=False))]
         free = 0
         for position, (name, layer) in enumerate(layers):
             is_norm = isinstance(layer, _BatchNorm)
-            trains = (
+            asked = (
                 position >= int(phase.freeze_first * len(layers))
                 and not (is_norm and phase.freeze_batch_norm)
                 and any(fnmatchcase(f"{name}.", f"{pattern}.*") for pattern in phase.unfreeze)
             )
-            for parameter in layer.parameters(recurse=False):
+            parameters = list(layer.parameters(recurse=False))
+            trains = asked or not self.network.pretrained.issuperset(parameters)
+            for parameter in parameters:
                 parameter.requires_grad = trains
-            free += trains
+            free += asked
             if is_norm and not trains:
                 layer.eval()
-        if not phase.unfreeze:
+        if self.is_backbone_frozen:
             backbone.eval()
-        elif not free:
+        if phase.unfreeze and not free:
             raise SpeciesIdError(
                 f"The recipe unfreezes {some(phase.unfreeze)}, but this backbone's layers are "
                 f"{some((name for name, _ in backbone.named_children()), 12)}. "

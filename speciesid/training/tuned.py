@@ -1,34 +1,31 @@
 """Training a network by gradient descent, from a job to a model."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from speciesid.errors import ImageError
 from speciesid.extend.recipe import Recipe
-from speciesid.images.decode import Pixels, load_pixels
 from speciesid.inference.engine import Seen
 from speciesid.inference.evidence import softmax
-from speciesid.inference.pipeline import attempt, map_ahead
 from speciesid.inference.subject import typical_subject_size
 from speciesid.networks.blueprint import Blueprint, architecture_for
 from speciesid.networks.network import build_network, save_network
-from speciesid.progress import say, track
+from speciesid.progress import say
 from speciesid.store.cache import cache_key
 from speciesid.store.classifier import Classifier
 from speciesid.store.config import Calibration, ModelConfig, Thresholds
 from speciesid.store.folder import Model
 from speciesid.training.checkpoint import Checkpoint
-from speciesid.training.features import vanished
 from speciesid.training.folds import Labels
 from speciesid.training.hardware import Hardware
 from speciesid.training.head import FittedHead, calibrate, leave_species_out
 from speciesid.training.job import Job, Trained
 from speciesid.training.loop import Run, plan_steps
+from speciesid.training.pixels import decoded_into
+from speciesid.training.resuming import has_coarse_split
 from speciesid.training.rows import fit_spread
 from speciesid.training.schedule import Progress
 from speciesid.training.stepper import Examples
@@ -50,10 +47,13 @@ class Tuning:
         data = cache_key(
             list(survey.photos), survey.classes, survey.labels.tolist(), valid.tolist()
         )
-        self._checkpoint = Checkpoint(job.checkpoint, data, recipe)
+        self._checkpoint = Checkpoint(
+            job.checkpoint, data, recipe, has_coarse_split(job.checkpoint)
+        )
         saved = hardware.agree(self._checkpoint.read() if hardware.rank == 0 else None)
         self._architecture = architecture_for(recipe)
-        pixels = _decode(job, self._architecture.preprocessing.size)
+        photos, size = list(survey.photos.values()), self._architecture.preprocessing.size
+        pixels = hardware.stack.enter_context(decoded_into(job.scratch / "pixels", photos, size))
         self._examples = Examples(pixels, survey.labels, *map(np.flatnonzero, (~valid, valid)))
 
         torch.manual_seed(recipe.seed)
@@ -157,16 +157,3 @@ class Tuning:
             closing = _CLOSING_SECONDS + _SECONDS_A_PHOTO * photos
             deadline = self._job.started + 60 * self._recipe.minutes - closing
         return plan_steps(self._trainee, self._examples, self._recipe, self._hardware, deadline)
-
-
-def _decode(job: Job, size: int) -> Pixels:
-    """Every photo, decoded once into a file that the system keeps in memory if there is room."""
-    paths: list[Path] = list(job.survey.photos.values())
-    with (job.scratch / "pixels").open("w+b") as file:
-        results = map_ahead(lambda path: attempt(load_pixels, path, size), paths)
-        for result, path in zip(track(results, len(paths), "Decoding"), paths, strict=True):
-            if isinstance(result, ImageError):
-                raise vanished(path, result)
-            file.write(result.data)
-        file.flush()
-        return np.memmap(file, np.uint8, "r", shape=(len(paths), size, size, 3))

@@ -23,12 +23,17 @@ for (const spell of [(c) => c.common, (c) => c.name, (c) => c.label, listed]) {
   for (const each of classes.toReversed()) if (spell(each)) byTyped.set(folded(spell(each)), each);
 }
 
+// The title and place of each group that has no name. Those with one come second.
+const NAMELESS = { unknown: ["Unknown", 0], empty: ["Empty", 2], person: ["People", 3], vehicle: ["Vehicles", 4], error: ["Unreadable", 5] };
+
 // Photos by answer, and both in order of doubt.
 const groups = new Map();
 for (const item of data.items) {
   item.sure = item.confidence ?? item.candidates[0]?.[1] ?? 1;
-  const key = item.answer === null ? (item.error ? 2 : 0) : item.answer;
-  const title = item.common || item.answer || (item.error ? "Unreadable" : "Unknown");
+  [item.id] = item.ids;
+  const [nameless, place] = NAMELESS[item.status] ?? NAMELESS.unknown;
+  const key = item.answer ?? place;
+  const title = item.common || item.answer || nameless;
   const subtitle = item.common ? item.answer : ["genus", "family"].includes(item.rank) ? item.rank : "";
   if (!groups.has(key)) groups.set(key, { title, subtitle, place: item.answer === null ? key : 1, items: [] });
   item.section = groups.get(key);
@@ -62,6 +67,16 @@ function loadVerdicts() {
       if (key.startsWith(prefix)) verdicts.set(key.slice(prefix.length), storage.getItem(key));
     }
   });
+}
+
+// Version 0.3.0 stored a verdict under an id that a photo's name and metadata changed.
+function adoptEarlierVerdicts() {
+  for (const item of data.items) {
+    const [, id] = item.ids;
+    if (!verdicts.has(id) || ["person", "vehicle"].includes(item.status)) continue;
+    if (!verdicts.has(item.id)) store(item, verdicts.get(id));
+    store({ id }, undefined);
+  }
 }
 
 function store(item, verdict) {
@@ -290,4 +305,5 @@ document.title = byId("title").textContent = `Review of ${data.title}`;
 byId("maker").textContent = `By ${data.maker}`;
 byId("classes").append(...[...new Set(classes.map(listed))].map((name) => new Option(name)));
 loadVerdicts();
+adoptEarlierVerdicts();
 filter();

@@ -16,7 +16,7 @@ from speciesid.inference.pipeline import map_ahead
 from speciesid.inference.prediction import Prediction
 from speciesid.progress import printable, say, track
 from speciesid.reports.review.thumbnails import thumbnail
-from speciesid.reports.review.verdicts import animal_id
+from speciesid.reports.review.verdicts import animal_ids
 from speciesid.spreadsheet import as_text
 from speciesid.store.atomic import atomic_file
 from speciesid.taxa.taxon import Taxon
@@ -79,13 +79,14 @@ def _item(
 ) -> dict[str, Any]:
     cell = str(as_text(str(full))).encode(errors="backslashreplace").decode()
     return {
-        "id": animal_id(p, path),
+        "ids": animal_ids(p, p.photos.index(path) if p.photos else 0),
         "name": printable(path),
         "cell": cell,
         "url": full.as_uri(),
         "group": _digest(p.path) if p.photos else "",
         "thumbnail": small,
         "answer": p.name,
+        "status": p.status,
         "common": p.common_name,
         "rank": p.rank,
         "confidence": p.confidence,

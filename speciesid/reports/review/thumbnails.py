@@ -6,6 +6,7 @@ from pathlib import Path
 from speciesid.errors import ImageError
 from speciesid.images.box import WHOLE, Box
 from speciesid.images.decode import load_thumbnail
+from speciesid.images.find import DRAWN
 from speciesid.store.atomic import atomic_file
 
 _SIDE = 384
@@ -25,5 +26,5 @@ def thumbnail(photo: Path, box: Box | None, folder: Path) -> str | None:
         except ImageError:
             return None
         with atomic_file(path, durable=False) as file:
-            image.save(file, "JPEG", quality=80)
+            image.save(file, "JPEG", quality=80, comment=DRAWN)
     return path.name
