@@ -15,9 +15,10 @@ import torch
 
 from measure import header, row
 from speciesid import Recipe
-from speciesid.inference.engine import cores, open_engine
-from speciesid.networks.blueprint import Blueprint, architecture_for
-from speciesid.networks.network import build_network
+from speciesid.engines import open_engine
+from speciesid.media.prefetch import cores
+from speciesid.models.blueprint import Blueprint, architecture_for
+from speciesid.nn.network import build_network
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (48, 224, 224, 3), np.uint8)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import speciesid
 from measure import SPECIESID, header, row, run
-from speciesid.taxa.names import name_key
+from speciesid.taxonomy.names import name_key
 
 
 def main(birds, scratch):

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from speciesid.inference.engine import cores
+from speciesid.media.prefetch import cores
 
 PYTHON = sys.executable
 SPECIESID = Path(sysconfig.get_path("scripts"), "speciesid")

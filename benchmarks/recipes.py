@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean
 
 from measure import SPECIESID, header, row, run
-from speciesid.store.folder import read_model
+from speciesid.models.folder import read_model
 
 RUNS = {
     "bats-ca": ("--recipe", "bats-ca"),
@@ -26,7 +26,7 @@ def train(data, options, seed):
         out = Path(scratch, "model")
         ran = run(SPECIESID, "finetune", data, *options, "--seed", str(seed), "--out", out)
         facts = read_model(out).config.training
-    return facts["test"]["accuracy"], ran.seconds, len(facts.get("history", ()))
+    return facts.test.accuracy, ran.seconds, len(facts.history)
 
 
 def main():

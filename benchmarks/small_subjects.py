@@ -12,7 +12,7 @@ from PIL import Image, ImageFilter
 
 import speciesid
 from measure import header, row
-from speciesid.taxa.names import name_key
+from speciesid.taxonomy.names import name_key
 
 FRAME = (3000, 2000)
 

@@ -1,5 +1,6 @@
-"""Errors a user can act on. The CLI prints their message and no traceback."""
+"""Errors a user can act on, and the pieces of messages. The CLI shows no traceback for them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -32,6 +33,17 @@ def writing(path: object) -> Iterator[None]:
         raise SpeciesIdError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
+@contextmanager
+def blaming(kind: str, name: str, passing: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+    """Run a plugin's code, so that its faults are told as its own."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, (SpeciesIdError, BrokenPipeError, *passing)):
+            raise
+        raise SpeciesIdError(f"The {kind} {name!r} failed with {describe(error)}") from error
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence, with a leading space, naming the closest known name; empty if none is close."""
     by_case = {candidate.casefold(): candidate for candidate in known}
@@ -49,3 +61,8 @@ def some(names: Iterable[object], limit: int = 5) -> str:
 def describe(error: BaseException) -> str:
     """One line about an error raised by someone else's code."""
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+
+
+def markdown_text(text: str) -> str:
+    """Users' words, escaped so that Markdown shows them as typed."""
+    return re.sub(r"([\\`*_\[\]<>#|&~])", r"\\\1", " ".join(text.split()))

@@ -1,15 +1,42 @@
-"""Messages and progress. All of it goes to stderr, so that stdout holds only results."""
+"""Messages and progress. Both go to the logger "speciesid", which is silent unless asked."""
 
+import logging
 import os
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import TypeVar
 
 T = TypeVar("T")
 
+log = logging.getLogger("speciesid")
+log.addHandler(logging.NullHandler())
+
 _SECONDS_BETWEEN_LINES = 10
+
+
+class Terminal(logging.Handler):
+    """Shows messages on stderr. While it is installed, a terminal gets progress bars."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.ERROR or is_main_process():
+            print(printable(record.getMessage()), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def messages_on_stderr() -> Iterator[None]:
+    level, propagates = log.level, log.propagate
+    log.addHandler(terminal := Terminal())
+    log.setLevel(logging.INFO)
+    log.propagate = False  # A library may have given the root logger a handler.
+    try:
+        yield
+    finally:
+        log.removeHandler(terminal)
+        log.setLevel(level)
+        log.propagate = propagates
 
 
 def printable(text: str) -> str:
@@ -25,14 +52,14 @@ def is_main_process() -> bool:
     return "LOCAL_RANK" not in os.environ or os.environ.get("RANK", "0") == "0"
 
 
-def say(message: str, always: bool = False) -> None:
-    if always or is_main_process():
-        print(printable(message), file=sys.stderr, flush=True)
+def shows_bars() -> bool:
+    asked = log.isEnabledFor(logging.INFO) and any(isinstance(h, Terminal) for h in log.handlers)
+    return asked and sys.stderr.isatty() and is_main_process()
 
 
 def track(items: Iterable[T], total: int, title: str) -> Iterator[T]:
-    """Pass `items` through, with a bar on a terminal and an occasional line in a log."""
-    if sys.stderr.isatty() and is_main_process():
+    """Pass `items` through, with a bar or else an occasional message."""
+    if shows_bars():
         from rich import progress
         from rich.console import Console
 
@@ -58,4 +85,4 @@ def track(items: Iterable[T], total: int, title: str) -> Iterator[T]:
             last = time.monotonic()
             rate = done / (last - start)
             left = timedelta(seconds=round((total - done) / rate))
-            say(f"{title}: {done}/{total}, {rate:,.1f}/s, {left} left")
+            log.info(f"{title}: {done}/{total}, {rate:,.1f}/s, {left} left")

@@ -1,16 +1,24 @@
-"""Tables as spreadsheets save them: CSV files and .xlsx workbooks."""
+"""Tables as people keep them: CSV files, .xlsx workbooks and DataFrames."""
 
 import csv
 import io
+import os
 import re
+import sys
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 
 from speciesid.errors import DataError, describe, some
-from speciesid.progress import say
+from speciesid.files import PathLike, local_path
+from speciesid.progress import log
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 # R, pandas and Excel write these for a missing value.
 EMPTY = {"", "NA", "NaN", "nan", "#N/A"}
@@ -22,12 +30,50 @@ Rows = list[tuple[str, list[str]]]
 """Each row's place, for messages, and its cells."""
 
 
-def is_workbook(path: Path) -> bool:
+@dataclass(frozen=True)
+class Frame:
+    """A DataFrame, read as if it were a file in the current folder."""
+
+    rows: Rows
+    parent: Path = Path()
+    name: str = "DataFrame"
+    stem: str = name
+    suffix: str = ""
+
+    def __str__(self) -> str:
+        return "the DataFrame"
+
+
+TableFile = Path | Frame
+TableLike: TypeAlias = "PathLike | DataFrame"
+
+
+def is_dataframe(value: object) -> "TypeGuard[DataFrame]":
+    return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
+
+
+def is_table(value: object) -> "TypeGuard[TableLike]":
+    return isinstance(value, str | os.PathLike) or is_dataframe(value)
+
+
+def table_file(given: TableLike) -> TableFile:
+    if not is_dataframe(given):
+        return local_path(given)
+    frame = given.reset_index() if given.index.name not in (None, *given.columns) else given
+    values = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
+    lines = [("header", frame.columns), *((f"row {n}", row) for n, row in enumerate(values))]
+    return Frame([(f"The DataFrame's {at}", list(map(_cell_text, row))) for at, row in lines])
+
+
+def is_workbook(path: TableFile) -> bool:
     return path.suffix.lower() in WORKBOOKS
 
 
-def read_cells(path: Path) -> Iterator[Rows]:
+def read_cells(path: TableFile) -> Iterator[Rows]:
     """A workbook's visible sheets, or a text file once for each delimiter that is in use."""
+    if isinstance(path, Frame):
+        yield path.rows
+        return
     if path.suffix.lower() in OTHER_WORKBOOKS:
         raise DataError(f"Cannot read {path.suffix} files. Save {path} as .xlsx or 'CSV UTF-8'.")
     try:
@@ -83,7 +129,7 @@ class Table:
 
     def __init__(
         self,
-        path: Path,
+        path: TableFile,
         columns: Mapping[str, str],
         required: Sequence[str],
         expected: Iterable[str] | None = (),
@@ -124,9 +170,9 @@ class Table:
         return rows[next(starts, len(rows)) :]
 
 
-def report_ignored(path: Path, headings: Sequence[str]) -> None:
+def report_ignored(path: TableFile, headings: Sequence[str]) -> None:
     if headings:
-        say(f"Ignored columns of {path}: {some(headings, 30)}.")
+        log.warning(f"Ignored columns of {path}: {some(headings, 30)}.")
 
 
 def as_text(value: object) -> object:

@@ -58,6 +58,19 @@ def birds(own_cache):
 
 
 @pytest.fixture
+def messages(caplog):
+    """Gives what the library has logged since the last call."""
+    caplog.set_level("INFO", "speciesid")
+
+    def taken():
+        text = "\n".join(caplog.messages)
+        caplog.clear()
+        return text
+
+    return taken
+
+
+@pytest.fixture
 def cli(capsys, monkeypatch):
     """Runs the command in this process. Gives its exit code, stdout and stderr."""
 

@@ -6,7 +6,7 @@ import signal
 import sys
 
 import speciesid
-from speciesid.surveys.journal import Journal
+from speciesid.batch.journal import Journal
 
 
 def main(model):

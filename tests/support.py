@@ -16,6 +16,11 @@ import numpy as np
 import openpyxl
 from PIL import Image
 
+from speciesid import Observation
+from speciesid.pipeline import Options
+from speciesid.pipeline.decide import decide
+from speciesid.pipeline.priors import build_priors, priors
+
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "samples/hoopoe-drawing.png"
 SITE = ROOT / "tests/site"
@@ -136,3 +141,27 @@ def detector_file(path, images, **more):
     entries = [{"file": file, "detections": found} for file, found in images.items()]
     path.write_text(json.dumps({"images": entries, **more}))
     return path
+
+
+def answer_to(identifier, scores, threshold=None, species_list=None, **measurements):
+    """The record that the stages after `classify` make of these scores."""
+    seen = Observation("x", scores=np.array(scores), measurements=measurements)
+    options = Options(top_k=3, threshold=threshold)
+    _, options = identifier.plan([], options, species_list, measurements or None)
+    weighed = priors([seen], build_priors(identifier.taxa, options.priors))
+    return next(decide(weighed, identifier.pipeline.rules(options), identifier.model, False))
+
+
+def write_textures(root, seeds):
+    """Stripes of any colour, phase and width. Only their direction tells the classes apart."""
+    y, x = np.mgrid[:32, :32]
+    for number, (label, along) in enumerate(
+        {"across": y, "down": x, "slanted": (x + y) * 0.7}.items()
+    ):
+        (root / label).mkdir(parents=True)
+        for seed in seeds:
+            rng = np.random.default_rng([seed, number])
+            wave = np.sin(along * rng.uniform(0.7, 1.3) + rng.uniform(0, 7))[..., None]
+            pixels = rng.uniform(70, 185, 3) + 35 * wave + rng.normal(0, 12, (32, 32, 3))
+            Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(root / label / f"{seed}.png")
+    return root

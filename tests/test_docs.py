@@ -8,13 +8,13 @@ import subprocess
 import sys
 import sysconfig
 
-import click
 import pytest
+import typer
 from PIL import Image, ImageOps
 
 import speciesid
 from speciesid.cli import app
-from speciesid.reports.review.verdicts import animal_ids
+from speciesid.formats.corrections import animal_ids
 from support import COLOURS, ROOT, SAMPLE, SITE, blocks, patch, write_class, write_classes
 
 PAGES = ["README.md", "examples/speciesid-cbam/README.md"]
@@ -36,9 +36,12 @@ def test_commands_and_links_exist(page):
         words = shlex.split(re.sub(r" > .*", "", line), comments=True)
         if "speciesid" in words:
             name, *arguments = words[words.index("speciesid") + 1 :]
-            app.get_command(click.Context(app), name).make_context(name, arguments)
+            if command := typer.main.get_group(app).commands.get(name):
+                command.make_context(name, arguments)
+            else:  # A plugin's, which the page itself must supply.
+                assert f'Command(name="{name}"' in (ROOT / page).read_text("utf-8")
     for target, _, anchor in re.findall(
-        r"\]\(([^)#]*)(#?)([^)]*)\)", (ROOT / page).read_text("utf-8")
+        r"\]\((?!https:)([^)#]*)(#?)([^)]*)\)", (ROOT / page).read_text("utf-8")
     ):
         path = ((ROOT / page).parent / target) if target else ROOT / page
         assert path.exists(), target

@@ -7,8 +7,8 @@ from measure import SPECIESID, header, row, run, run_api, seconds_for
 from parts.inputs import photos_in
 from peers.tuned import decode
 from speciesid import load
-from speciesid.inference.pipeline import map_ahead
-from speciesid.taxa.names import NameIndex
+from speciesid.media.prefetch import map_ahead
+from speciesid.taxonomy.names import NameIndex
 
 COLUMNS = ("CLI", "API", "Tuned", "Stock", "Against tuned", "Against stock", "Top-1: ours, peers")
 OURS = (SPECIESID, "predict", "--format", "jsonl")

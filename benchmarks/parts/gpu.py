@@ -7,7 +7,7 @@ from parts import steps
 from parts.inputs import photos_in
 from peers import stock
 from speciesid import load
-from speciesid.inference.engine import cores
+from speciesid.media.prefetch import cores
 
 
 def measure(inputs):

@@ -13,10 +13,9 @@ from safetensors.torch import save_file
 import speciesid
 from measure import PYTHON
 from peers import stock
-from speciesid.api.loading import find_model
-from speciesid.inference.pipeline import map_ahead
-from speciesid.networks.blueprint import Blueprint
-from speciesid.networks.network import build_network
+from speciesid.media.prefetch import map_ahead
+from speciesid.models.blueprint import Blueprint
+from speciesid.nn.network import build_network
 
 PEERS = Path(stock.__file__).parent
 _TIMM_NAMES = {"dinov2-s": "vit_small_patch14_dinov2"}
@@ -79,10 +78,10 @@ class Inputs:
         return PYTHON, PEERS / "stock.py", self.stock_weights(reference)
 
     def _stock_weights(self, reference):
-        model, _ = find_model(reference, "cpu")
-        own, architecture = model.classifier, model.config.architecture
+        model = speciesid.load(reference).model
+        own, architecture = model.head, model.config.architecture
         head = {"weight": own.weight, "bias": own.bias}
-        head |= {"axes": own.spread.axes, **vars(own.whitening)} if own.whitening else {}
+        head |= {"axes": own.covariance.axes, **vars(own.whitening)} if own.whitening else {}
         tensors = build_network(Blueprint.of(model)).backbone.state_dict()
         tensors |= {f"head:{name}": torch.tensor(array) for name, array in head.items()}
         name = _TIMM_NAMES.get(architecture.backbone.name, architecture.backbone.name)

@@ -8,7 +8,7 @@ from PIL import Image
 import speciesid
 from measure import SPECIESID, header, row, run, run_api, seconds_for
 from parts.inputs import photos_in
-from speciesid.training import duplicates
+from speciesid.data import duplicates
 
 # How many photos are usual, the command, and the call. {0} is a model, {1} photos, {2} an output.
 FEATURES = {

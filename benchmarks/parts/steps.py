@@ -4,20 +4,24 @@ The stock loop gets ready-made tensors. speciesid's steps include its augmentati
 """
 
 import statistics
+import tempfile
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import nn
 
 from measure import row, table
-from speciesid.networks.blueprint import Blueprint, architecture_for
-from speciesid.networks.network import build_network
+from speciesid.data.prepare import prepare
+from speciesid.models.blueprint import Blueprint, architecture_for
+from speciesid.nn.network import build_network
 from speciesid.training.hardware import training_hardware
 from speciesid.training.recipes import find_recipe
-from speciesid.training.stepper import Examples, Stepper
-from speciesid.training.trainee import Trainee
+from speciesid.training.trainer import Trainer
+from speciesid.training.workspace import Workspace
 
 RECIPE = find_recipe("bats-ca")
 BATCH = np.arange(RECIPE.batch_size)
@@ -36,12 +40,9 @@ def rate(step):
     return len(BATCH) / statistics.median(seconds[1:])
 
 
-def network(examples=None):
-    return build_network(Blueprint(architecture_for(RECIPE)), RECIPE, examples)
-
-
 def stock(device):
-    model = nn.Sequential(network().backbone, nn.Linear(1280, 7)).to(device).train()
+    network = build_network(Blueprint(architecture_for(RECIPE)), RECIPE)
+    model = nn.Sequential(network.backbone, nn.Linear(1280, 7)).to(device).train()
     optimizer = torch.optim.AdamW(model.parameters())
     images = torch.randn(len(BATCH), 3, 224, 224, device=device)
     labels = torch.tensor(BATCH % 7, device=device)
@@ -56,22 +57,26 @@ def stock(device):
     return rate(step)
 
 
-def ours(device, phase, examples):
+def ours(device, recipe, scratch):
+    for number, pixels in enumerate(PIXELS):
+        (folder := scratch / "photos" / str(number % 7)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(folder / f"{number}.png")
+    data = prepare([scratch / "photos"], scratch, None, None)
     with training_hardware(device) as hardware:
-        trainee = Trainee(network(examples), 7).to(hardware.device)
-        photos = Examples(PIXELS, BATCH % 7, BATCH, BATCH[:0])
-        stepper = Stepper(trainee, photos, RECIPE, phase, hardware)
-        return rate(lambda: stepper.step(BATCH, 1))
+        trainer = Trainer(data, recipe, Workspace(scratch / "model", scratch, device, 0), hardware)
+        trainer.enter(recipe.phases[0])
+        return rate(lambda: trainer.step(BATCH, 1))
 
 
 def measure(inputs, device="cpu"):
     table("Training EfficientNet-CA, batch 16", "Images a second", "Against stock")
-    baseline, phase = stock(device), RECIPE.phases[0]
+    baseline = stock(device)
     row("Stock loop", f"{baseline:,.1f}", "")
     ways = {
-        "Every layer, as `bats-paper` trains": (replace(phase, freeze_first=0), None),
-        "As `bats-ca` trains": (phase, torch.from_numpy(PIXELS)),
+        "Every layer, as `bats-paper` trains": replace(RECIPE, pretrained=False),
+        "As `bats-ca` trains": RECIPE,
     }
-    for title, way in ways.items():
-        speed = ours(device, *way)
+    for title, recipe in ways.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            speed = ours(device, replace(recipe, minutes=None), Path(scratch))
         row(title, f"{speed:,.1f}", f"{speed / baseline:.1f}x")

@@ -1,11 +1,62 @@
-"""The stock backbones, attention blocks and recipes, supplied through the public hooks."""
+"""The stock backbones, recipes, detector, priors and formats, supplied through the public hooks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
-from speciesid.builtin import attention, recipes, timm_models, torchvision_models, transformers
-from speciesid.extend.contracts import Attention, Backbone
-from speciesid.extend.hooks import hookimpl
-from speciesid.extend.recipe import Recipe
+from speciesid.builtin import timm_models, torchvision_models, transformers
+from speciesid.plugin.contracts import Attention, Backbone, Detector, Format, Prior
+from speciesid.plugin.hooks import hookimpl
+from speciesid.plugin.recipe import Phase, Recipe
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+def _remove(channels: int, block: "nn.Module", options: Mapping[str, Any]) -> "nn.Module":
+    from torch import nn
+
+    return nn.Identity()
+
+
+SQUEEZE_EXCITATION = Attention(
+    name="se",
+    description="The backbone's own squeeze-excitation blocks.",
+    build=lambda channels, block, options: block,
+)
+NONE = Attention(name="none", description="No attention blocks.", build=_remove, needs_blocks=False)
+
+_B0 = timm_models.EFFICIENTNET_B0.name
+QUICK = Recipe(
+    name="quick",
+    description="A cross-validated head on frozen features.",
+    backbone=_B0,
+)
+FINETUNE = Recipe(
+    name="finetune",
+    description="Trains all but the backbone's first layers, which cost the most time.",
+    backbone=_B0,
+    dropout=(0.2,),
+    label_smoothing=0.1,
+    augmentations={
+        "crop": 0.65,
+        "rotate": 45,
+        "flip_horizontal": 0.5,
+        "brightness": 0.2,
+        "contrast": 0.2,
+        "saturation": 0.2,
+    },
+    batch_size=16,
+    phases=(Phase(epochs=16, weight_decay=0.05, schedule="cosine", warmup=0.1, freeze_first=0.31),),
+)
+AUTO = replace(
+    FINETUNE,
+    name="auto",
+    description="Tries each candidate frozen, fine-tunes the best if that pays, keeps the winner.",
+    candidates=(_B0, transformers.SMALL.name),
+    minutes=9.5,
+)
 
 
 @hookimpl
@@ -23,10 +74,65 @@ def speciesid_find_backbone(name: str) -> Backbone | None:
 
 @hookimpl
 def speciesid_attention() -> Iterator[Attention]:
-    yield attention.SQUEEZE_EXCITATION
-    yield attention.NONE
+    yield SQUEEZE_EXCITATION
+    yield NONE
 
 
 @hookimpl
 def speciesid_recipes() -> Iterator[Recipe]:
-    yield from (recipes.AUTO, recipes.QUICK, recipes.FINETUNE)
+    yield from (AUTO, QUICK, FINETUNE)
+
+
+def _lazy(name: str) -> Callable[..., Any]:
+    """Every command lists the hooks, and few need what these import."""
+    return lambda *args: resolve_name(f"speciesid.{name}")(*args)
+
+
+@hookimpl
+def speciesid_detectors() -> Iterator[Detector]:
+    yield Detector(
+        name="megadetector",
+        description="A file of MegaDetector's results, as --boxes takes.",
+        read=_lazy("formats.megadetector:read_detections"),
+    )
+
+
+@hookimpl
+def speciesid_priors() -> Iterator[Prior]:
+    yield Prior(
+        name="species-list",
+        description="The species that occur, as --species-list takes them.",
+        build=_lazy("builtin.priors:species_list"),
+    )
+    yield Prior(
+        name="measurements",
+        description="What --measure and --measurements give.",
+        build=_lazy("builtin.priors:measurements"),
+    )
+
+
+@hookimpl
+def speciesid_formats() -> Iterator[Format]:
+    yield Format(
+        name="table",
+        description="For people to read.",
+        write=_lazy("formats.table:write_table"),
+        suffixes=(".txt", ".text", ".log", ".out"),
+        top_k=1,
+    )
+    for name, description in ("csv", "For spreadsheets."), ("jsonl", "For programs."):
+        write, read = (_lazy(f"formats.{name}:{verb}_{name}") for verb in ("write", "read"))
+        yield Format(
+            name=name, description=description, write=write, read=read, suffixes=(f".{name}",)
+        )
+    yield Format(
+        name="megadetector",
+        description="For Timelapse.",
+        write=_lazy("formats.megadetector:write_megadetector"),
+    )
+    yield Format(
+        name="darwin-core",
+        description="Occurrences, for GBIF.",
+        write=_lazy("formats.darwin_core:write_darwin_core"),
+        check=_lazy("formats.darwin_core:check_names"),
+    )

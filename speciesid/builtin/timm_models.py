@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from speciesid.errors import ModelError
-from speciesid.extend.contracts import Backbone, BuildArgs, HubFile
+from speciesid.plugin.contracts import Backbone, BuildArgs, HubFile
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -82,7 +82,7 @@ def find(name: str) -> Backbone | None:
 def _from_hub(reference: str) -> Backbone:
     import timm
 
-    from speciesid.store import hub
+    from speciesid.models import hub
 
     weights = hub.parse_reference(reference)
     path, pinned = hub.fetch(replace(weights, filename="config.json"))

@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from speciesid.errors import ModelError, did_you_mean
-from speciesid.extend.contracts import Backbone, BuildArgs
+from speciesid.plugin.contracts import Backbone, BuildArgs
 
 if TYPE_CHECKING:
     from torch import nn

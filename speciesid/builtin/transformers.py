@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from speciesid.builtin import timm_models
-from speciesid.extend.contracts import Backbone, BuildArgs, HubFile
+from speciesid.plugin.contracts import Backbone, BuildArgs, HubFile
 
 if TYPE_CHECKING:
     from torch import Tensor, nn

@@ -1,132 +1,108 @@
 """Options that several commands share, and what is done with them."""
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import click
+from typer import Argument, Option
 
-from speciesid.errors import SpeciesIdError, some
-from speciesid.progress import say
+import speciesid
+from speciesid.errors import SpeciesIdError
+from speciesid.progress import log
 
 if TYPE_CHECKING:
-    from speciesid.extend.contracts import Task
-    from speciesid.inference.identifier import Identifier, Quality
-    from speciesid.store.folder import Model
-
-Decorator = Callable[[Callable[..., Any]], Any]
-# Unchecked, so that an unreadable photo gets an error record and stops nothing.
-PATH = click.Path(path_type=Path, readable=False)
+    from speciesid.identifier import Identifier
 
 
-def text(*names: str, metavar: str, help: str, **more: Any) -> Decorator:
-    return click.option(*names, metavar=metavar, help=help, **more)
+def _named(kind: str) -> Callable[[str], list[str]]:
+    """What the shell completes an option with."""
+
+    def complete(incomplete: str) -> list[str]:
+        from speciesid.models.installed import installed_tasks
+        from speciesid.plugin.registry import registry
+
+        names = [*getattr(registry(), kind).items, *(installed_tasks() if kind == "tasks" else ())]
+        return sorted({name for name in names if name.startswith(incomplete)})
+
+    return complete
 
 
-def path(*names: str, metavar: str, help: str, **more: Any) -> Decorator:
-    return text(*names, metavar=metavar, help=help, type=PATH, **more)
+def option(metavar: str, help: str, *names: str, among: str | None = None) -> Any:
+    """`among` names the catalogue of the registry that has its values."""
+    return Option(
+        *names, metavar=metavar, help=help, autocompletion=_named(among) if among else None
+    )
 
 
-def flag(*names: str, help: str) -> Decorator:
-    return click.option(*names, is_flag=True, help=help)
+def flag(name: str, help: str) -> Any:
+    return Option(name, help=help)
 
 
-photos = click.argument("paths", type=PATH, nargs=-1, required=True)
-datasets = click.argument("data", type=PATH, nargs=-1, required=True)
-results = click.argument("results", type=PATH)
-format = click.option(
-    "--format",
-    type=click.Choice(["table", "csv", "jsonl", "megadetector", "darwin-core"]),
-    help="A table, unless the output ends in .csv or .jsonl.",
-)
-overwrite_output = flag("--overwrite", help="Replace the output file if it exists.")
-coordinates = flag("--coordinates", help="Include where the photos were taken.")
-root = path("--root", metavar="DIR", help="MegaDetector and Darwin Core paths start from here.")
-quality = click.option(
-    "--quality",
-    type=click.Choice(["standard", "best"]),
-    default="standard",
-    help="best is slower, and right more often.",
-)
-crop = click.option("--crop/--no-crop", default=True, help="Look closer at a small subject.")
-threshold = text(
-    "--threshold",
-    type=float,
-    metavar="P",
-    help="The confidence a name needs: the model's, or 0 to name all.",
-)
-task = text("--task", metavar="NAME", help="A task from `speciesid tasks`.")
-model = text("--model", metavar="REF", help="A model folder, or hf:owner/name@revision.")
-device = text(
-    "--device",
-    default="auto",
-    metavar="NAME",
-    help="auto, cpu, cuda, cuda:N, mps, or torch-cpu (plain fp32).",
-)
-training_task = text("--task", metavar="NAME", help="Use this task's recipe and names.")
-recipe = text("--recipe", metavar="NAME", help="A recipe or a TOML file: the task's, or auto.")
-settings = text(
-    "--set",
-    "settings",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="Change a value of the recipe. Repeat it.",
-)
-taxa = path("--taxa", metavar="CSV", help="The names behind the labels.")
-as_json = flag("--json", "as_json", help="Print JSON.")
+# Paths stay text, since a Path would mangle a URL, and typer would refuse an unreadable photo.
+Text = str | None
+Texts = list[str] | None
+PhotoPaths = Annotated[list[str], Argument(metavar="PATHS...")]
+Datasets = Annotated[list[str], Argument(metavar="DATA...")]
+Results = Annotated[str, Argument(metavar="RESULTS")]
+FormatName = Annotated[
+    Text,
+    option(
+        "NAME",
+        "table, csv, jsonl, megadetector, darwin-core or a plugin's.",
+        among="formats",
+    ),
+]
+Overwrite = Annotated[bool, flag("--overwrite", "Replace what is already there.")]
+Coordinates = Annotated[bool, flag("--coordinates", "Include where the photos were taken.")]
+Root = Annotated[Text, option("DIR", "MegaDetector and Darwin Core paths start from here.")]
+QualityName = Annotated[
+    Literal["standard", "best"], Option(help="best is slower, and right more often.")
+]
+Crop = Annotated[bool, Option(help="Look closer at a small subject.")]
+Threshold = Annotated[
+    float | None, option("P", "The confidence a name needs: the model's, or 0 to name all.")
+]
+TaskName = Annotated[Text, option("NAME", "A task from `speciesid tasks`.", among="tasks")]
+ModelRef = Annotated[Text, option("REF", "A model folder, or hf:owner/name@revision.")]
+Device = Annotated[str, option("NAME", "auto, cpu, cuda, cuda:N, mps, or torch-cpu (plain fp32).")]
+TrainingTask = Annotated[Text, option("NAME", "Use this task's recipe and names.", among="tasks")]
+RecipeName = Annotated[
+    Text, option("NAME", "A recipe or a TOML file: the task's, or auto.", among="recipes")
+]
+Settings = Annotated[
+    Texts, option("KEY=VALUE", "Change a value of the recipe. Repeat it.", "--set")
+]
+TaxaFile = Annotated[Text, option("CSV", "The names behind the labels.")]
+AsJson = Annotated[bool, flag("--json", "Print JSON.")]
 
 
-def parse(settings: Iterable[str]) -> dict[str, Any]:
+def parse_settings(settings: Iterable[str] | None) -> dict[str, Any]:
     from speciesid.training.recipes import parse_setting
 
-    return dict(map(parse_setting, settings))
+    return dict(map(parse_setting, settings or ()))
 
 
 def exit_if_unreadable(unreadable: dict[str, str]) -> None:
     for path, reason in unreadable.items():
-        say(f"Could not read {path}: {reason}")
+        log.error(f"Could not read {path}: {reason}")
     if unreadable:
         sys.exit(1)
 
 
-def photos_in(paths: Sequence[Path]) -> list[Path]:
-    from speciesid.images.find import find_photos
-
-    if not (photos := find_photos(paths)):
-        raise SpeciesIdError(f"There are no photos in {some(paths)}.")
-    return list(map(Path, photos))
-
-
-def open_model(task: str | None, model: str | None, device: str) -> "tuple[Model, Task | None]":
-    from speciesid.api.loading import is_task, stored_model, task_model
+def open_model(task: Text, model: Text, **settings: Any) -> "Identifier":
+    """`load` takes either, so this tells a user who has mixed them up."""
+    from speciesid.models.installed import check_task_name, is_task
 
     if task and not model:
         if not is_task(task) and Path(task, "config.json").exists():
             raise SpeciesIdError(f"{task!r} is a model folder, not a task. Give it to --model.")
-        return task_model(task, device)
+        check_task_name(task)
+        return speciesid.load(task, **settings)
     if model and not task:
         if is_task(model) and not Path(model).exists():
             raise SpeciesIdError(f"{model!r} is a task, not a model folder. Use --task {model}.")
-        return stored_model(model), None
+        return speciesid.load(model if model.startswith("hf:") else Path(model), **settings)
     raise SpeciesIdError(
         "Give either --task NAME or --model REF. `speciesid tasks` lists the tasks."
     )
-
-
-def open_identifier(
-    task: str | None,
-    model: str | None,
-    device: str,
-    quality: "Quality" = "standard",
-    crop: bool = True,
-) -> "Identifier":
-    from speciesid.inference.identifier import Identifier
-
-    found, known = open_model(task, model, device)
-    return Identifier(found, device, quality=quality, crop=crop, task=known)
-
-
-def folder_first(reference: str) -> Path | str:
-    """Where a folder is what the command asks for, a task of the same name comes second."""
-    return Path(reference) if Path(reference, "config.json").exists() else reference

@@ -1,80 +1,233 @@
+"""The commands that name photos, and that work on the results."""
+
+import os
+import re
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-import click
+import typer
 
-from speciesid.cli import options
-from speciesid.errors import SpeciesIdError, some
-from speciesid.progress import say
-
-
-@click.command(short_help="Name the species in photos.")
-@options.photos
-@options.task
-@options.model
-@options.text(
-    "--top-k", type=click.IntRange(1), metavar="N", help="Candidates a photo: 5, or 1 in a table."
+import speciesid
+from speciesid.cli.options import (
+    Coordinates,
+    Crop,
+    Device,
+    FormatName,
+    ModelRef,
+    Overwrite,
+    PhotoPaths,
+    QualityName,
+    Results,
+    Root,
+    TaskName,
+    Text,
+    Texts,
+    Threshold,
+    flag,
+    open_model,
+    option,
 )
-@options.format
-@options.path("--output", "-o", metavar="FILE", help="Write to this file, not to stdout.")
-@options.overwrite_output
-@options.threshold
-@options.quality
-@options.crop
-@options.path("--boxes", metavar="JSON", help="MegaDetector's results: an answer a box.")
-@options.path("--species-list", metavar="FILE", help="A checklist of the species that occur.")
-@options.text(
-    "--measure", multiple=True, metavar="NAME=VALUE", help="A measurement of the animal. Repeat it."
-)
-@options.path("--measurements", metavar="CSV", help="Measurements and individuals by photo.")
-@options.flag("--combine", help="Give one answer for an individual's photos.")
-@options.coordinates
-@options.root
-@options.text("--ray", metavar="ADDRESS", help="Run on this Ray cluster, or on auto.")
-@options.device
-def predict(paths: Iterable[Path], output: Path | None, **given: Any) -> None:
-    """Name the species in photos, folders, patterns, or - for a list on stdin.
+from speciesid.errors import DataError, SpeciesIdError, some
+from speciesid.files import local_path
+from speciesid.progress import log, printable
 
-    With -o, the same command resumes a run that was stopped.
+_PICTURES = {".png", ".jpg", ".jpeg"}
+# File systems allow 255 bytes, which must also hold the class, a number and the suffix.
+_MOST_STEM_BYTES, _MOST_TAG_BYTES = 170, 60
+
+
+def predict(
+    paths: PhotoPaths,
+    task: TaskName = None,
+    model: ModelRef = None,
+    top_k: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Candidates a photo: 5, or 1 in a table.")
+    ] = None,
+    format: FormatName = None,
+    output: Annotated[Text, option("PATH", "Write here, not to stdout.", "--output", "-o")] = None,
+    overwrite: Overwrite = False,
+    threshold: Threshold = None,
+    quality: QualityName = "standard",
+    crop: Crop = True,
+    boxes: Annotated[Text, option("JSON", "MegaDetector's results: an answer a box.")] = None,
+    detector: Annotated[
+        Text, option("NAME[=VALUE]", "A plugin's detector.", among="detectors")
+    ] = None,
+    species_list: Annotated[Text, option("FILE", "A checklist of the species that occur.")] = None,
+    measure: Annotated[
+        Texts, option("NAME=VALUE", "A measurement of the animal. Repeat it.")
+    ] = None,
+    measurements: Annotated[Text, option("CSV", "Measurements and individuals by photo.")] = None,
+    prior: Annotated[
+        Texts, option("NAME[=VALUE]", "A plugin's prior. Repeat it.", among="priors")
+    ] = None,
+    combine: Annotated[
+        bool, flag("--combine", "Give one answer for an individual's photos.")
+    ] = False,
+    coordinates: Coordinates = False,
+    root: Root = None,
+    ray: Annotated[Text, option("ADDRESS", "Run on this Ray cluster, or on auto.")] = None,
+    device: Device = "auto",
+) -> None:
+    """Name the species in photos.
+
+    PATHS are files, folders, patterns, or - for a list on stdin. With -o, the same command resumes
+    a run that was stopped.
     """
-    from speciesid.api.surveying import survey
-    from speciesid.reports.formats import choose_format
+    from speciesid.formats import choose_format
 
-    choose_format(given["format"], output)  # Before a task trains its model.
-    if values := _measurements(given.pop("measure")):
-        if given["measurements"]:
-            raise SpeciesIdError("Give measurements either by --measure or by --measurements.")
-        given["measurements"] = values
-    opening = {name: given.pop(name) for name in ("task", "model", "device", "quality", "crop")}
-    with _saying_how_to_resume(output):
-        summary = survey(options.open_identifier(**opening), paths, output, **given)
+    choose_format(format, local_path(output) if output else None)  # Before a task trains its model.
+    values = _by_name(measure, "Use --measurements for several animals.")
+    if bare := [name for name, value in values.items() if value is None]:
+        raise SpeciesIdError(f"Write {bare[0]!r} as NAME=VALUE, or give a CSV to --measurements.")
+    if values and measurements:
+        raise SpeciesIdError("Give measurements either by --measure or by --measurements.")
+    try:
+        summary = speciesid.survey(
+            open_model(task, model, device=device, quality=quality, crop=crop),
+            paths,
+            output,
+            format=format,
+            overwrite=overwrite,
+            root=root,
+            ray=ray,
+            top_k=top_k,
+            threshold=threshold,
+            species_list=species_list,
+            measurements=values or measurements,
+            priors=_by_name(prior, "Give it once."),
+            boxes=boxes,
+            detector=detector,
+            combine=combine,
+            coordinates=coordinates,
+        )
+    except KeyboardInterrupt:
+        if output:
+            log.warning("Stopped. The same command goes on from here.")
+        raise
     if summary.files > 1:
-        say(str(summary))
+        log.info(str(summary))
     if summary.unreadable:
         failures = some((f"{path} ({why})" for path, why in summary.unreadable.items()), 3)
-        say(f"{len(summary.unreadable)} of {summary.files} files could not be read: {failures}.")
+        log.error(
+            f"{len(summary.unreadable)} of {summary.files} files could not be read: {failures}."
+        )
         sys.exit(1)
 
 
-@contextmanager
-def _saying_how_to_resume(output: Path | None) -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        if output:
-            say("Stopped. The same command goes on from here.")
-        raise
+def explain(
+    paths: PhotoPaths,
+    task: TaskName = None,
+    model: ModelRef = None,
+    name: Annotated[
+        Text, option("NAME", "Explain this class, not the likeliest.", "--class")
+    ] = None,
+    output: Annotated[
+        str, option("PATH", "A folder, or for one photo a .png or .jpg file.", "--output", "-o")
+    ] = "explained",
+    overwrite: Overwrite = False,
+    crop: Crop = True,
+    device: Device = "auto",
+) -> None:
+    """Draw a heat map of what speaks for a class over each photo."""
+    from speciesid.media.find import find_photos
+    from speciesid.records import share
+
+    if not (photos := list(map(Path, find_photos(paths)))):
+        raise SpeciesIdError(f"There are no photos in {some(paths)}.")
+    targets = _targets(photos, Path(output), overwrite, re.sub(r"\W+", "-", name or "explained"))
+    identifier = open_model(task, model, device=device, crop=crop)
+    if name is not None:
+        identifier.find(name)
+    unreadable = False
+    for photo, target in zip(photos, targets, strict=True):
+        try:
+            result = identifier.explain(photo, name)
+        except DataError as error:
+            log.error(str(error))
+            unreadable = True
+            continue
+        target.parent.mkdir(parents=True, exist_ok=True)
+        result.save(target)
+        line = f"{target}: what speaks for {result.taxon.name} ({share(result.probability)})."
+        if (answer := result.prediction.name or "unknown") != result.taxon.name:
+            line += f" The answer is {answer}. {result.prediction.reason or ''}".rstrip()
+        print(printable(line), flush=True)
+    if unreadable:
+        sys.exit(1)
 
 
-def _measurements(texts: Iterable[str]) -> dict[str, Any]:
-    values: dict[str, str] = {}
-    for text in texts:
+def review(
+    results: Results,
+    out: Annotated[Text, option("DIR", "The page's folder: RESULTS-review.", "--out", "-o")] = None,
+    model: Annotated[
+        Text, option("REF", "A task or model whose classes to offer as corrections.")
+    ] = None,
+    root: Annotated[Text, option("DIR", "The folder that the paths start from.")] = None,
+) -> None:
+    """Make an offline web page on which to confirm or correct results."""
+    page = speciesid.review(results, out, model=model, root=root)
+    print(printable(f"Open {page.absolute().as_uri()} in a browser."))
+
+
+def convert(
+    results: Results,
+    output: Annotated[str, option("PATH", "Where to write.", "--output", "-o")],
+    format: FormatName = None,
+    root: Root = None,
+    corrections: Annotated[Text, option("CSV", "Apply what the review page downloaded.")] = None,
+    coordinates: Coordinates = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write results in another format.
+
+    RESULTS is a .jsonl or .csv file from `speciesid predict`.
+    """
+    speciesid.convert(
+        results,
+        output,
+        format=format,
+        root=root,
+        corrections=corrections,
+        coordinates=coordinates,
+        overwrite=overwrite,
+    )
+
+
+def _by_name(texts: Texts, advice: str) -> dict[str, Any]:
+    values: dict[str, str | None] = {}
+    for text in texts or ():
         name, equals, value = map(str.strip, text.partition("="))
-        if not equals:
-            raise SpeciesIdError(f"Write {text!r} as NAME=VALUE, or give a CSV to --measurements.")
-        if values.setdefault(name, value) != value:
-            raise SpeciesIdError(f"{name} is given twice. Use --measurements for several animals.")
+        if values.setdefault(name, given := value if equals else None) != given:
+            raise SpeciesIdError(f"{name} is given twice. {advice}")
     return values
+
+
+def _targets(photos: list[Path], output: Path, overwrite: bool, tag: str) -> list[Path]:
+    if output.suffix.lower() in _PICTURES and not output.is_dir():
+        if len(photos) > 1:
+            raise SpeciesIdError(f"{len(photos)} photos need a folder, and {output} names a file.")
+        targets = [output]
+    elif output.is_file() or (output.suffix and not output.is_dir()):
+        raise SpeciesIdError(f"Cannot write to {output}. Name a folder, or a .png or .jpg file.")
+    else:
+        targets, counts, tag = [], Counter[str](), _cut(tag, _MOST_TAG_BYTES)
+        for photo in photos:  # Two cards may hold photos of one name.
+            stem = _cut(photo.stem, _MOST_STEM_BYTES)
+            counts[key := stem.casefold()] += 1
+            number = f"-{counts[key]}" if counts[key] > 1 else ""
+            targets.append(output / f"{stem}-{tag}{number}.jpg")
+    if taken := [target for target in targets if target.exists()]:
+        sources = {(s.st_dev, s.st_ino) for s in (p.stat() for p in photos if p.exists())}
+        for target in taken:
+            if (target.stat().st_dev, target.stat().st_ino) in sources:
+                raise SpeciesIdError(f"{target} is one of the photos. Write somewhere else.")
+        if not overwrite:
+            raise SpeciesIdError(f"Already there: {some(taken, 3)}. Pass --overwrite to replace.")
+    return targets
+
+
+def _cut(text: str, size: int) -> str:
+    return os.fsencode(text)[:size].decode(errors="ignore")

@@ -7,14 +7,14 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from speciesid.engines.openvino import CannotCompile, Runtime
 from speciesid.errors import some
-from speciesid.extend.contracts import Attention, Backbone
-from speciesid.extend.recipe import Recipe
-from speciesid.extend.registry import registry
-from speciesid.images.made_up import made_up_pixels
-from speciesid.inference.runtime import CannotCompile, Runtime
-from speciesid.networks.blueprint import Blueprint, architecture_for
-from speciesid.networks.network import Network, build_network, save_network
+from speciesid.media.synthetic import synthetic_pixels
+from speciesid.models.blueprint import Blueprint, architecture_for
+from speciesid.nn.network import Network, build_network, save_network
+from speciesid.plugin.contracts import Attention, Backbone
+from speciesid.plugin.recipe import Recipe
+from speciesid.plugin.registry import registry
 from speciesid.testing.subject import checking, require
 
 _HOST, _HOST_SIZE = "efficientnet_b0", 64
@@ -65,7 +65,7 @@ def _check_shape(block: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Non
 
 
 def _check_locating(network: Network, pixels: Tensor) -> None:
-    features, maps = network.look(pixels)
+    features, maps = network.features_and_maps(pixels)
     require(
         _close(features, network(pixels)),
         "`locate` gives other features than the module does.",
@@ -114,7 +114,7 @@ def _check_gradients(network: Network, pixels: Tensor) -> None:
 
 
 def _pixels(blueprint: Blueprint, count: int = 2) -> Tensor:
-    return torch.from_numpy(made_up_pixels(count, blueprint.size))
+    return torch.from_numpy(synthetic_pixels(count, blueprint.size))
 
 
 @torch.no_grad()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from speciesid.errors import SpeciesIdError, describe
-from speciesid.extend.registry import Catalogue, T
+from speciesid.plugin.registry import Catalogue, T
 
 
 @contextmanager

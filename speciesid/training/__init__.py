@@ -1,1 +1,1 @@
-"""Data sets, fitting and measuring."""
+"""Fitting heads, networks and thresholds."""

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from speciesid.extend.recipe import Augmentation
+from speciesid.plugin.recipe import Augmentation
 
 Strengths = Mapping[Augmentation, float]
 

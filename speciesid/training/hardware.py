@@ -11,8 +11,8 @@ from typing import TypeVar
 import torch
 from torch import distributed
 
-from speciesid.inference.eager import torch_device
-from speciesid.inference.engine import find_gpu
+from speciesid.engines import find_gpu
+from speciesid.engines.torch import torch_device
 
 T = TypeVar("T")
 

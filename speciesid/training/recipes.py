@@ -10,8 +10,8 @@ from typing import Any, get_args
 import msgspec
 
 from speciesid.errors import SpeciesIdError, did_you_mean
-from speciesid.extend.recipe import Augmentation, Phase, Recipe
-from speciesid.extend.registry import registry
+from speciesid.plugin.recipe import Augmentation, Phase, Recipe
+from speciesid.plugin.registry import registry
 
 _RECIPE_KEYS = [field.name for field in fields(Recipe)]
 _PHASE_KEYS = [field.name for field in fields(Phase)]

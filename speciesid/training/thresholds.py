@@ -2,23 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from speciesid.data.dataset import Sample
 from speciesid.errors import DataError, some
-from speciesid.inference.evidence import Evidence
-from speciesid.inference.identifier import Identifier
-from speciesid.inference.ranks import Ranks, is_right
-from speciesid.observations.observation import Observation
-from speciesid.progress import say, track
-from speciesid.store.classifier import Floats
-from speciesid.store.config import Thresholds
-from speciesid.taxa.names import NameIndex
-from speciesid.taxa.taxon import BROAD, Taxon
-from speciesid.training.dataset import Sample
-from speciesid.training.folds import Labels
+from speciesid.models.config import Thresholds
+from speciesid.models.folder import Model
+from speciesid.models.head import Floats, Labels
+from speciesid.pipeline import Options, Pipeline
+from speciesid.pipeline.decide import Rules
+from speciesid.progress import log, track
+from speciesid.records import Observation
+from speciesid.taxonomy.names import NameIndex
+from speciesid.taxonomy.rollup import RollUp, covers
+from speciesid.taxonomy.taxon import BROAD, Taxon
 
 ENOUGH_PHOTOS = 20
 # The shares of right answers that may be lost to unfamiliarity, and to doubt.
@@ -33,7 +34,7 @@ class Trial:
     """What a model made of photos that it had not seen."""
 
     scores: Floats
-    familiarity: Floats
+    ood_scores: Floats
     truth: Labels
 
     @property
@@ -42,44 +43,54 @@ class Trial:
         return hits
 
 
-def fit_thresholds(taxa: Sequence[Taxon], known: Trial, strangers: Trial) -> Thresholds:
+def fit_thresholds(taxa: Sequence[Taxon], known: Trial, open_set: Trial) -> Thresholds:
     """From held-out photos, and photos of species that were left out of training."""
     if known.right.sum() < ENOUGH_PHOTOS:
         # Whatever is less familiar than the model's classes are to one another is foreign to it.
-        foreign = float(np.median(strangers.familiarity))
+        foreign = float(np.median(open_set.ood_scores))
         if len(known.truth):
-            halfway = (foreign + known.familiarity.min()) / 2
-            foreign = min(_familiarity(known, strangers), halfway)
+            halfway = (foreign + known.ood_scores.min()) / 2
+            foreign = min(_least_ood_score(known, open_set), halfway)
         return replace(_LEAST, familiarity=_rounded(foreign))
     # Look-alikes may be impossible to tell from a left-out species. Most still deserve a name.
     most = float(np.quantile(known.scores.max(axis=1)[known.right], _MOST_WITHHELD))
-    truths = [taxa[truth] for truth in (*known.truth, *strangers.truth)]
-    return _fit(taxa, known, strangers, truths, most)
+    truths = [taxa[truth] for truth in (*known.truth, *open_set.truth)]
+    return _fit(taxa, known, open_set, truths, most)
 
 
-def refit_thresholds(
-    identifier: Identifier, samples: Sequence[Sample], unreadable: dict[Path, str]
+def with_field_thresholds(
+    model: Model, device: str, samples: Sequence[Sample], unreadable: dict[Path, str]
+) -> Model:
+    """Fitted on field photos, of the model's species and of others. Adds to `unreadable`."""
+    model = model.changed(thresholds=_refit(Pipeline(model, device), samples, unreadable))
+    if model.config.extras:
+        best = Pipeline(model, device, best=True)
+        model = model.changed(best_thresholds=_refit(best, samples, unreadable))
+    return model.with_facts(field_images=sum(s.path not in unreadable for s in samples))
+
+
+def _refit(
+    pipeline: Pipeline, samples: Sequence[Sample], unreadable: dict[Path, str]
 ) -> Thresholds:
-    """From field photos, of the model's species and of others."""
-    index = NameIndex(identifier.taxa)
-    found = identifier.examiner.many([Observation(s.path) for s in samples], identifier.threshold)
+    index = NameIndex(taxa := pipeline.model.config.taxa)
+    scored = pipeline.score([Observation(s.path) for s in samples], Options(), len(samples))
     listed, others = [], []
-    for (_, evidence), sample in zip(track(found, len(samples), "Fitting"), samples, strict=True):
-        if not isinstance(evidence, Evidence):
-            unreadable[sample.path] = str(evidence)
+    for each, sample in zip(track(scored, len(samples), "Fitting"), samples, strict=True):
+        if each.scores is None:
+            unreadable[sample.path] = str(each.error)
         elif classes := index.find(sample.label):
-            truth = classes[evidence.scores[classes].argmax()]
-            listed.append((evidence, truth, identifier.taxa[truth]))
+            truth = classes[each.scores[classes].argmax()]
+            listed.append((each, truth, taxa[truth]))
         else:  # A scientific name gives the genus.
-            others.append((evidence, -1, Taxon(sample.label, sample.label, rank="species")))
+            others.append((each, -1, Taxon(sample.label, sample.label, rank="species")))
     if not listed or not others:
-        say("The field photos could not be read, so they fit no thresholds.")
-        return identifier.thresholds(None)
-    known, strangers = (
-        Trial(*map(np.array, zip(*((e.scores, e.familiarity, t) for e, t, _ in rows), strict=True)))
+        log.warning("The field photos could not be read, so they fit no thresholds.")
+        return pipeline.rules(Options()).thresholds
+    known, open_set = (
+        Trial(*map(np.array, zip(*((e.scores, e.ood_score, t) for e, t, _ in rows), strict=True)))
         for rows in (listed, others)
     )
-    return _fit(identifier.taxa, known, strangers, [taxon for *_, taxon in listed + others], 1)
+    return _fit(taxa, known, open_set, [taxon for *_, taxon in listed + others], 1)
 
 
 def check_field_photos(taxa: Sequence[Taxon], samples: Sequence[Sample]) -> None:
@@ -94,40 +105,40 @@ def check_field_photos(taxa: Sequence[Taxon], samples: Sequence[Sample]) -> None
 
 
 def _fit(
-    taxa: Sequence[Taxon], known: Trial, strangers: Trial, truths: list[Taxon], most: float
+    taxa: Sequence[Taxon], known: Trial, open_set: Trial, truths: list[Taxon], most: float
 ) -> Thresholds:
-    familiarity = _familiarity(known, strangers)
+    familiarity = _least_ood_score(known, open_set)
     specific = np.array([taxon.rank not in BROAD for taxon in taxa])
 
     def named(trial: Trial, level: float) -> float:
-        able = specific[trial.scores.argmax(axis=1)] & (trial.familiarity >= familiarity)
+        able = specific[trial.scores.argmax(axis=1)] & (trial.ood_scores >= familiarity)
         return float((able & (trial.scores.max(axis=1) >= level)).mean())
 
     # A wrong name does twice the harm of none, so the line lies where it is half as frequent.
     levels = [level / 100 for level in range(round(100 * _LEAST.confidence), 96)]
-    enough = (
-        x for x in levels if 2 * named(strangers, x) <= 1 - named(known, x) or x + 0.01 > most
-    )
+    enough = (x for x in levels if 2 * named(open_set, x) <= 1 - named(known, x) or x + 0.01 > most)
     thresholds = replace(_LEAST, familiarity=familiarity, confidence=next(enough, levels[-1]))
-    ranks = Ranks(taxa)
-    seen = [each for t in (known, strangers) for each in zip(t.scores, t.familiarity, strict=True)]
+    rollup = RollUp(taxa)
+    seen = [each for t in (known, open_set) for each in zip(t.scores, t.ood_scores, strict=True)]
     for level in (_LEAST.genus, 0.95, 0.98, 0.99):
         thresholds = replace(thresholds, genus=level)
-        answers = zip((ranks.decide(*each, thresholds) for each in seen), truths, strict=True)
-        hits = [is_right(answer, truth) for answer, truth in answers if answer.rank == "genus"]
+        answers = zip(
+            starmap(Rules(rollup=rollup, thresholds=thresholds).answer, seen), truths, strict=True
+        )
+        hits = [covers(answer.name, truth) for answer, truth in answers if answer.rank == "genus"]
         if sum(hits) >= _GENUS_PRECISION * len(hits):
             break
     return thresholds
 
 
-def _familiarity(known: Trial, strangers: Trial) -> float:
-    """Below nearly all right answers, and a little further if the strangers leave room.
+def _least_ood_score(known: Trial, open_set: Trial) -> float:
+    """Below nearly all right answers, and a little further if the open-set samples leave room.
 
     Only a little: fine-tuning pushes its own classes further apart than it pushes other animals.
     """
-    right = known.familiarity[known.right | ~known.right.any()]
+    right = known.ood_scores[known.right | ~known.right.any()]
     lowest, middle = np.quantile(right, [_UNFAMILIAR, 0.5])
-    halfway = (lowest + np.quantile(strangers.familiarity, 0.9)) / 2
+    halfway = (lowest + np.quantile(open_set.ood_scores, 0.9)) / 2
     margin = max((middle - lowest) / 2, _LEAST_MARGIN)
     return _rounded(float(np.clip(halfway, lowest - margin, lowest)))
 

@@ -1,4 +1,4 @@
-"""A third-party plugin that implements every hook, with networks small enough for quick tests."""
+"""A plugin as written for version 0.3.0, with networks small enough for quick tests."""
 
 from speciesid import Attention, Backbone, Phase, Recipe, Task, hookimpl
 

@@ -1,0 +1,222 @@
+"""From many photos to a result file, in a run that can be stopped and taken up again."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, redirect_stdout
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+from speciesid.errors import SpeciesIdError, some, writing
+from speciesid.files import PathLike, has_contents, local_path
+from speciesid.formats import choose_format, write_results
+from speciesid.formats.table import format_table
+from speciesid.identifier import Identifier, loaded
+from speciesid.media.find import find_photos
+from speciesid.models.cache import file_sha256
+from speciesid.pipeline import Options, Pipeline
+from speciesid.pipeline.inputs import Group, listed, observe
+from speciesid.plugin.contracts import Layout
+from speciesid.plugin.registry import registry
+from speciesid.progress import track
+from speciesid.records import Prediction
+from speciesid.spreadsheet import TableLike
+from speciesid.taxonomy.checklist import Checklist, SpeciesList
+
+
+def survey(
+    model: Identifier | PathLike,
+    photos: "TableLike | Iterable[PathLike]",
+    output: PathLike | None = None,
+    *,
+    format: str | None = None,
+    overwrite: bool = False,
+    root: PathLike | None = None,
+    ray: str | None = None,
+    top_k: int | None = None,
+    threshold: float | None = None,
+    species_list: "SpeciesList | None" = None,
+    measurements: "Mapping[str, float] | TableLike | None" = None,
+    priors: Mapping[str, Any] | None = None,
+    boxes: PathLike | None = None,
+    detector: str | None = None,
+    combine: bool = False,
+    coordinates: bool = False,
+) -> "Summary":
+    """Name the photos in files, folders and patterns. Without `output`, results go to stdout."""
+    given = list(listed(photos))
+    if not given or not all(isinstance(path, str | os.PathLike) for path in given):
+        raise SpeciesIdError("A survey needs paths. For photos in memory, use predict_many().")
+    target = local_path(output) if output else None
+    chosen = choose_format(format, target)
+    if not (files := find_photos(given)):
+        raise SpeciesIdError(f"There are no photos in {some(given)}.")
+    # A device or a pipe can be neither resumed nor harmed.
+    lasting = target if target and not _is_stream(target) else None
+    if lasting:
+        files = _each_once(files)
+        others = [boxes, species_list, measurements, (detector or "").partition("=")[2]]
+        _check_replaceable(lasting, files, [*others, *(priors or {}).values()], overwrite)
+    pipeline = (identifier := loaded(model)).pipeline
+    if chosen.check:
+        chosen.check(identifier.taxa)
+    top_k = min(chosen.top_k if top_k is None else top_k, len(identifier.taxa))
+    options = Options(
+        top_k=top_k, threshold=threshold, coordinates=coordinates, priors=priors or {}
+    )
+    planned, options = identifier.plan(
+        map(observe, files), options, species_list, measurements, boxes, detector, combine
+    )
+    groups = list(planned)
+    base = root or (given[0] if len(given) == 1 and Path(given[0]).is_dir() else None)
+    layout = Layout(
+        top_k=top_k,
+        to_file=bool(target),
+        coordinates=coordinates,
+        root=local_path(base) if base else None,
+        is_root_given=bool(root),
+    )
+    for photo in files if base else ():
+        layout.relative(photo)  # Fails now, and not hours in.
+    summary = Summary(len(files))
+
+    def answers_to(groups: Sequence[Group]) -> Iterator[list[Prediction]]:
+        results = pipeline.run(groups, options, len(groups))
+        if ray and groups:
+            from speciesid.batch.ray import answer_on_cluster
+
+            results = answer_on_cluster(ray, pipeline, groups, options)
+        # A model that cannot run fails here, before anything is written.
+        results = chain(list(islice(results, 1)), results)
+        # Records scrolling by are progress enough, and would tear a bar.
+        scrolling = not target and chosen.name != "table" and sys.stdout.isatty()
+        return results if scrolling or len(groups) < 2 else track(results, len(groups), "Naming")
+
+    with ExitStack() as stack:
+        out: IO[Any] | Path = sys.stdout
+        between: Callable[[], None] | None = None
+        # Ray's news of lost workers, or a plugin's prints, must not get among the results.
+        if ray or (not target and (priors or detector)):
+            stack.enter_context(redirect_stdout(sys.stderr))
+        if lasting:
+            from speciesid.batch.journal import open_journal
+            from speciesid.batch.resume import Resumption
+
+            settings = _settings(pipeline, options, chosen.name, combine)
+            earlier = Resumption(
+                stack.enter_context(open_journal(lasting, settings)), groups, overwrite
+            )
+            if has_contents(lasting) and not overwrite:
+                earlier.check(lasting)
+            earlier.report()
+            answers = earlier.merged(answers_to(earlier.to_do()))
+            draft = stack.enter_context(earlier.writing(lasting, chosen.kind))
+            out, between = draft.out, draft.between_records
+        else:
+            answers = answers_to(groups)
+            if target:
+                stack.enter_context(writing(target))
+                out = stack.enter_context(target.open("wb"))
+        write_results(chosen, summary.counting(chain.from_iterable(answers)), out, layout, between)
+    return summary
+
+
+def _is_stream(path: Path) -> bool:
+    # /dev/stdout passes for a file when the shell has redirected it to one.
+    is_special = path.exists() and not path.is_file() and not path.is_dir()
+    return is_special or str(path).startswith(("/dev/std", "/dev/fd/"))
+
+
+def _each_once(files: list[str]) -> list[str]:
+    first: dict[str, str] = {}
+    for file in files:
+        first.setdefault(os.path.abspath(file), file)  # noqa: PTH100
+    return list(first.values())
+
+
+def _check_replaceable(output: Path, photos: list[str], others: list[Any], overwrite: bool) -> None:
+    """What can be told without the model, so that a mistake fails at once and leaves no journal."""
+    from speciesid.batch.journal import journal_path
+
+    if not has_contents(output):
+        return
+    inputs = (path for path in (*photos, *others) if isinstance(path, str | os.PathLike))
+    if any(os.path.exists(path) and output.samefile(path) for path in inputs):  # noqa: PTH110
+        raise SpeciesIdError(f"{output} is an input. Write the results somewhere else.")
+    if not any(map(os.path.exists, photos)):
+        raise SpeciesIdError(f"There is no {some(photos)}, so {output} was left as it is.")
+    if not overwrite and not journal_path(output).exists():
+        raise SpeciesIdError(f"{output} exists. Pass --overwrite to replace it.")
+
+
+def _settings(pipeline: Pipeline, options: Options, format: str, combine: bool) -> dict[str, Any]:
+    """All that shapes the answers besides the photos, named as messages name it."""
+    priors, species = {**options.priors}, None
+    priors.pop("measurements", None)  # These count for each photo, as a detector's file does.
+    if isinstance(checklist := priors.get("species-list"), Checklist):
+        taxa = enumerate(pipeline.model.config.taxa)
+        species = [*(i for i, t in taxa if t.label in checklist.labels), checklist.lacking]
+        del priors["species-list"]
+    detects = options.detector and registry().detectors.get(options.detector).build
+    return {
+        "model": pipeline.model.digest,
+        "--format": format,
+        "--top-k": options.top_k,
+        "--threshold": pipeline.rules(options).thresholds.confidence,
+        "--quality": "best" if pipeline.best else "standard",
+        "--crop": pipeline.crop,
+        "--species-list": species,
+        "--combine": combine,
+        "--coordinates": options.coordinates,
+        "--prior": [f"{name}={_identity(priors[name])}" for name in sorted(priors)] or None,
+        "--detector": f"{options.detector}={_identity(options.detector_argument)}"
+        if detects
+        else None,
+    }
+
+
+def _identity(value: object) -> str:
+    is_file = isinstance(value, str | os.PathLike) and os.path.isfile(value)  # noqa: PTH113
+    return file_sha256(Path(str(value)))[:12] if is_file else str(value)
+
+
+@dataclass
+class Summary:
+    files: int
+    counts: Counter[str] = field(default_factory=Counter)
+    """Records by name."""
+    unknown: int = 0
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """Paths, with the reason for each."""
+    not_wildlife: Counter[str] = field(default_factory=Counter)
+    """Records by the statuses empty, person and vehicle."""
+    common_names: dict[str, str] = field(default_factory=dict)
+
+    def counting(self, predictions: Iterable[Prediction]) -> Iterator[Prediction]:
+        for p in predictions:
+            if p.error:
+                self.unreadable[p.path or ""] = p.error
+            elif p.status not in ("identified", "unknown"):
+                self.not_wildlife[p.status] += 1
+            elif p.name:
+                self.counts[p.name] += 1
+                if p.common_name and p.common_name != p.name:
+                    self.common_names[p.name] = p.common_name
+            else:
+                self.unknown += 1
+            yield p
+
+    def __str__(self) -> str:
+        rows = [
+            [f"{n:,}", name, self.common_names.get(name, "")]
+            for name, n in self.counts.most_common()
+        ]
+        table = format_table(["Records", "Name", "Common name"], rows) if rows else ""
+        others = "".join(f"{n:,} {status}, " for status, n in sorted(self.not_wildlife.items()))
+        return (
+            f"{table}{self.files:,} files. Records: {self.counts.total():,} named, "
+            f"{self.unknown:,} unknown, {others}{len(self.unreadable):,} unreadable."
+        )

@@ -1,0 +1,1 @@
+"""Training sets: reading, auditing and splitting them."""

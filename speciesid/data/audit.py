@@ -1,0 +1,194 @@
+"""A look at every photo before training: what is unreadable, repeated, or would leak."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from speciesid.data import duplicates
+from speciesid.data.dataset import Sample
+from speciesid.data.features import cached_vectors
+from speciesid.data.findings import Finding, report
+from speciesid.data.splits import hold_out
+from speciesid.errors import DataError, ImageError
+from speciesid.media.formats import open_file, reason
+from speciesid.media.prefetch import map_ahead
+from speciesid.models.head import Labels
+from speciesid.plugin.contracts import Measurement
+from speciesid.progress import log, track
+from speciesid.taxonomy.taxon import Taxon
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """The photos to learn from, in order of content so that renaming files changes nothing."""
+
+    photos: dict[str, Path]
+    """By SHA-256."""
+    classes: list[str]
+    labels: Labels
+    groups: Labels
+    """Equal for near-duplicates and for photos of one declared group."""
+    given_valid: NDArray[np.bool_]
+    test: list[Sample]
+    unreadable: dict[Path, str]
+    findings: list[Finding]
+    can_hold_out: bool = True
+    taxa: tuple[Taxon, ...] = ()
+    """One for each of `classes`."""
+    notes: tuple[str, ...] = ()
+    measurements: tuple[Measurement, ...] = ()
+    field: tuple[Sample, ...] = ()
+    """Photos that fit the thresholds, and nothing else."""
+
+    def validation(self, share: float) -> NDArray[np.bool_]:
+        """The data's own validation photos, or else a share of all."""
+        if self.given_valid.any():
+            return self.given_valid
+        return hold_out(self.labels, self.groups, share if self.can_hold_out else 0)
+
+    def with_test_share(self, share: float) -> "TrainingSet":
+        held = hold_out(self.labels, self.groups, share)
+        rows = list(zip(self.photos.items(), self.labels, held, strict=True))
+        return replace(
+            self,
+            photos=dict(photo for photo, _, out in rows if not out),
+            labels=self.labels[~held],
+            groups=self.groups[~held],
+            given_valid=self.given_valid[~held],
+            test=[Sample(path, self.classes[c], "test") for (_, path), c, out in rows if out],
+        )
+
+
+def audit(samples: Sequence[Sample], extending: bool = False, coarse: bool = False) -> TrainingSet:
+    """With `coarse`, photos count as copies whenever their thumbnails are close."""
+    unreadable: dict[Path, str] = {}
+    copies = _by_content(samples, unreadable)
+    paths = {digest: same[0].path for digest, same in copies.items()}
+    failed: dict[str, str] = {}
+    small = cached_vectors(
+        paths, "thumbnail", duplicates.SIZE, 16, duplicates.thumbnails, "Checking", failed
+    )
+    unreadable |= {sample.path: why for d, why in failed.items() for sample in copies[d]}
+    digests = sorted(small)
+    alike = duplicates.similar_pairs(np.stack([small[d] for d in digests])) if small else []
+    close = [(pair.one, pair.other) for pair in alike if pair.is_close]
+    pairs = close if coarse else _copies(alike, digests, paths)
+    contents = [copies[digest] for digest in digests]
+
+    findings = [Finding("Unreadable", str(path), why) for path, why in unreadable.items()]
+    kept = _without_misleading_copies(contents, pairs, findings)
+    counts = Counter(sample.label for sample in kept.values())
+    test = [sample for sample in samples if sample.split == "test"]
+    _report(samples, counts, test, findings)
+    if sum(count >= 2 for count in counts.values()) < (1 if extending else 2):
+        needed = "a class with two different, readable photos"
+        if not extending:
+            needed = "at least two classes with two different, readable photos each"
+        raise DataError(f"Training needs {needed}, outside any test split.")
+    classes = sorted(counts)
+    positions = {label: position for position, label in enumerate(classes)}
+    labels = np.array([positions[sample.label] for sample in kept.values()])
+    groups = _groups(contents, sorted({(min(p), max(p)) for p in close + pairs}))[list(kept)]
+    valid = np.array([sample.split == "valid" for sample in kept.values()])
+    # A validation photo is learnt from instead if it has kin in training, or its class needs it.
+    if moved := int((shared := valid & np.isin(groups, groups[~valid])).sum()):
+        log.warning(
+            f"Validation photos moved to training, to join their group or duplicate: {moved}."
+        )
+    valid &= ~shared
+    valid &= ~np.isin(groups, groups[~np.isin(labels, labels[~valid])])
+    photos = {digests[i]: sample.path for i, sample in kept.items()}
+    return TrainingSet(photos, classes, labels, groups, valid, test, unreadable, findings)
+
+
+def _copies(
+    alike: list[duplicates.Likeness], digests: list[str], paths: dict[str, Path]
+) -> list[tuple[int, int]]:
+    wanted = {digests[i]: paths[digests[i]] for pair in alike for i in pair[:2]}
+    if not wanted:
+        return []
+    size, run = duplicates.DETAIL_SIZE, duplicates.details
+    details = cached_vectors(wanted, "details", size, 16, run, "Comparing", {})
+    rows = {i: details[digest] for i, digest in enumerate(digests) if digest in details}
+    readable = (pair for pair in alike if pair.one in rows and pair.other in rows)
+    return [p[:2] for p in readable if duplicates.is_copy(p, rows[p.one], rows[p.other])]
+
+
+def _by_content(samples: Sequence[Sample], unreadable: dict[Path, str]) -> dict[str, list[Sample]]:
+    copies: dict[str, list[Sample]] = defaultdict(list)
+    digests = track(map_ahead(_digest, samples), len(samples), "Reading")
+    for digest, sample in zip(digests, samples, strict=True):
+        if isinstance(digest, str):
+            copies[digest].append(sample)
+        else:
+            unreadable[sample.path] = reason(digest)
+    return copies
+
+
+def _digest(sample: Sample) -> str | Exception:
+    try:
+        with open_file(sample.path) as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except (OSError, ValueError, ImageError) as error:
+        return error
+
+
+def _without_misleading_copies(
+    contents: list[list[Sample]], pairs: list[tuple[int, int]], findings: list[Finding]
+) -> dict[int, Sample]:
+    tested = {i for i, same in enumerate(contents) if any(s.split == "test" for s in same)}
+    leaking = tested | {i for pair in pairs if tested.intersection(pair) for i in pair}
+    kept = {}
+    for i, same in enumerate(contents):
+        training = [sample for sample in same if sample.split != "test"]
+        if i in leaking:
+            why = "copies or near-copies of test photos"
+        elif len({sample.label for sample in same}) > 1:
+            why = "photos filed under two classes"
+        else:
+            kept[i] = training.pop(0)
+            why = "repeated photos"
+        findings += [Finding(f"Left out {why}", str(sample.path)) for sample in training]
+    for a, b in ((contents[a][0], contents[b][0]) for a, b in pairs):
+        where = " under two labels" * (a.label != b.label) + " in two splits" * (a.split != b.split)
+        findings.append(Finding(f"Near-duplicates{where}", str(a.path), str(b.path)))
+    return kept
+
+
+def _groups(contents: list[list[Sample]], pairs: list[tuple[int, int]]) -> Labels:
+    from scipy.cluster.hierarchy import DisjointSet
+
+    first: dict[str, int] = {}
+    declared = [(s.group, i) for i, same in enumerate(contents) for s in same if s.group]
+    sets = DisjointSet(range(len(contents)))
+    for a, b in pairs + [(first.setdefault(group, i), i) for group, i in declared]:
+        sets.merge(a, b)
+    return np.array([sets[i] for i in range(len(contents))])
+
+
+def _report(
+    samples: Sequence[Sample], counts: Counter[str], test: list[Sample], findings: list[Finding]
+) -> None:
+    tested = Counter(sample.label for sample in test)
+    log.info(
+        f"{counts.total():,} photos of {len(counts)} classes to learn from, {len(test):,} to test."
+    )
+    rarest = sorted(counts, key=lambda label: (counts[label], label))
+    for label in rarest[:20]:
+        log.info(f"  {counts[label]:5}  {label}" + (f" (+ {tested[label]} test)" if test else ""))
+    if rest := rarest[20:]:
+        log.info(f"  and {len(rest)} classes of {counts[rest[0]]} to {counts[rest[-1]]} photos")
+    learning = [sample for sample in samples if sample.split != "test"]
+    shared = {s.group for s in learning if s.group} & {sample.group for sample in test}
+    for title, names in {
+        "Left out classes with no usable photo": {s.label for s in learning} - counts.keys(),
+        "Classes with one photo, which cannot be checked": {c for c in counts if counts[c] == 1},
+        "Groups that your split puts in both training and test, which flatters the score": shared,
+    }.items():
+        findings += [Finding(title, name) for name in names]
+    report(findings)

@@ -1,0 +1,41 @@
+"""Dividing photos so that no group lies on both sides of a split."""
+
+from collections import defaultdict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from speciesid.models.head import Labels
+
+FOLDS = 5
+
+
+def assign_folds(labels: Labels, groups: Labels, count: int) -> Labels:
+    """A fold for each photo, as even within each class as whole groups allow.
+
+    Photos whose absence would leave a class with nothing to learn from get -1: never held out.
+    """
+    members: dict[int, list[int]] = defaultdict(list)
+    for position in np.random.default_rng(0).permutation(len(labels)).tolist():
+        members[groups[position]].append(position)
+    folds = np.empty_like(labels)
+    held = np.zeros((labels.max() + 1, count), int)
+    sizes = np.zeros(count, int)
+    for group in sorted(members.values(), key=len, reverse=True):
+        fold = np.lexsort((sizes, held[labels[group]].sum(axis=0)))[0]
+        folds[group] = fold
+        sizes[fold] += len(group)
+        np.add.at(held[:, fold], labels[group], 1)
+    in_one_fold = (held > 0).sum(axis=1) == 1
+    folds[np.isin(groups, groups[in_one_fold[labels]])] = -1
+    return folds
+
+
+def hold_out(labels: Labels, groups: Labels, share: float) -> NDArray[np.bool_]:
+    """About `share` of the photos, and never more than one part in two."""
+    if not share:
+        return np.zeros(len(labels), bool)
+    # The last fold is filled last, so a class's largest group stays to be learnt from.
+    count = max(2, round(1 / share))
+    held: NDArray[np.bool_] = assign_folds(labels, groups, count) == count - 1
+    return held

@@ -1,0 +1,88 @@
+"""Choosing a result format, and reading and writing through it. Each has a file of its own here."""
+
+import io
+import sqlite3
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any, BinaryIO, cast
+
+from speciesid.errors import DataError, SpeciesIdError, blaming
+from speciesid.media.find import SIDECARS, SUFFIXES
+from speciesid.plugin.contracts import Format, Layout
+from speciesid.plugin.registry import registry
+from speciesid.records import Prediction
+from speciesid.spreadsheet import OTHER_WORKBOOKS, WORKBOOKS
+
+
+def choose_format(name: str | None, output: Path | None) -> Format:
+    """Also checks that results can go to `output`."""
+    suffix = output.suffix.lower() if output else ""
+    claimed = _claiming(suffix)
+    format = registry().formats.get(name or (claimed[0].name if claimed else "table"))
+    if not output:
+        if format.kind != "text":
+            raise SpeciesIdError(f"The format {format.name} is not text. Give it -o PATH.")
+        return format
+    if format.kind == "folder":
+        if output.is_file() or not output.parent.is_dir():
+            raise SpeciesIdError(f"Cannot write to {output}: name a folder in one that exists.")
+        return format
+    if suffix in SUFFIXES:
+        raise SpeciesIdError(f"{output} is named like a photo. Results go in a text file.")
+    if suffix in SIDECARS | WORKBOOKS | OTHER_WORKBOOKS and format not in claimed:
+        raise SpeciesIdError(f"speciesid writes no {suffix} files. Name a .csv or .jsonl file.")
+    if not name and not claimed and suffix[1:2].isalpha():
+        raise SpeciesIdError(
+            f"The format of a {suffix} file is not clear. Name a .csv or .jsonl file, or give "
+            "--format, such as megadetector."
+        )
+    if output.is_dir() or not output.parent.is_dir():
+        raise SpeciesIdError(f"Cannot write to {output}: name a file in a folder that exists.")
+    return format
+
+
+def read_results(path: Path) -> Iterator[Prediction]:
+    """A workbook is taken for a CSV file that was saved as one, and any other file for JSONL."""
+    readers = [format for format in _claiming(path.suffix.lower()) if format.read]
+    is_sheet = path.suffix.lower() in WORKBOOKS | OTHER_WORKBOOKS
+    format = readers[0] if readers else registry().formats.get("csv" if is_sheet else "jsonl")
+    assert format.read
+    try:
+        with blaming("format", format.name, passing=(OSError,)):
+            yield from format.read(path)
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def write_results(
+    format: Format,
+    records: Iterable[Prediction],
+    out: IO[Any] | Path,
+    layout: Layout,
+    between: Callable[[], None] | None = None,
+) -> None:
+    """Once the writer has taken a record, `out` is flushed and `between` is called."""
+    wraps = format.kind == "text" and isinstance(out, io.BufferedIOBase)
+    if wraps:
+        out = io.TextIOWrapper(cast(BinaryIO, out), "utf-8", "backslashreplace", newline="")
+
+    def one_by_one() -> Iterator[Prediction]:
+        for record in records:
+            yield record
+            if not isinstance(out, Path) and not out.closed:
+                out.flush()
+            if between:
+                between()
+
+    try:
+        with blaming("format", format.name, passing=(OSError, sqlite3.Error)):  # The journal's.
+            format.write(stream := one_by_one(), out, layout)
+        deque(stream, 0)  # What a writer passes over still has to be named and counted.
+    finally:
+        if wraps and isinstance(out, io.TextIOWrapper) and not out.closed:
+            out.detach()
+
+
+def _claiming(suffix: str) -> list[Format]:
+    return [format for format in registry().formats.items.values() if suffix in format.suffixes]

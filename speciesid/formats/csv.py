@@ -1,0 +1,112 @@
+"""Records as CSV, and as a DataFrame with the same columns."""
+
+import csv
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+import msgspec
+
+from speciesid.errors import DataError, SpeciesIdError
+from speciesid.files import PathLike, local_path
+from speciesid.formats import read_results
+from speciesid.formats.jsonl import checked_record
+from speciesid.media.box import Box
+from speciesid.plugin.contracts import Layout
+from speciesid.records import Prediction
+from speciesid.spreadsheet import Table, as_text
+from speciesid.taxonomy.taxon import LINEAGE
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_FIRST = ("path", "status", "name", "common_name", "current_name", "rank", "confidence", "error")
+_CANDIDATE = ("label", "name", "common_name", "probability")
+_BOX = tuple(f"box_{name}" for name in Box._fields)
+_LAST = (
+    "reason",
+    "warnings",
+    *_BOX,
+    "box_confidence",
+    "name_before",
+    "confidence_before",
+    "photos",
+)
+_LAST += ("captured_at", "fingerprint", "verdict", "model", "software")
+_LAST += ("scientific_name", *LINEAGE, "photo_id", "photo_ids")
+_LAST += ("detector", "detector_threshold", "detections", "reason_code")
+_PLACE = ("latitude", "longitude")
+_NUMERIC = ("confidence", "probability", "box_", "detector_", *_PLACE)
+_MOST_CANDIDATES_READ = 20
+
+
+def write_csv(predictions: Iterable[Prediction], out: TextIO, layout: Layout) -> None:
+    if layout.to_file:  # Excel reads a CSV file as UTF-8 only if it starts with this mark.
+        out.write("\ufeff")
+    writer = csv.writer(out)
+    writer.writerow(header := _header(layout.top_k, layout.coordinates))
+    for cells in map(_cells, predictions):
+        writer.writerow([as_text(cells.get(name)) for name in header])
+
+
+def to_dataframe(results: "Iterable[Prediction] | Prediction | PathLike") -> "DataFrame":
+    """A row for each record, of predictions or of a result file, with the columns of the CSV."""
+    try:
+        from pandas import DataFrame
+    except ImportError as error:
+        raise SpeciesIdError("A DataFrame needs pandas: pip install pandas") from error
+    if isinstance(results, str | os.PathLike):
+        results = read_results(local_path(results))
+    records = [results] if isinstance(results, Prediction) else list(results)
+    top_k = max((len(p.candidates) for p in records), default=0)
+    header = _header(top_k, any(p.latitude is not None for p in records))
+    frame = DataFrame(
+        [{k: v for k, v in _cells(p).items() if v != ""} for p in records], columns=header
+    )
+    return frame.astype({name: float if name.startswith(_NUMERIC) else "string" for name in header})
+
+
+def _cells(p: Prediction) -> dict[str, object]:
+    cells: dict[str, object] = vars(p) | dict(zip(_BOX, p.box or (), strict=False))
+    cells |= {"notes": " ".join(p.notes), "warnings": " ".join(p.warnings)}
+    cells["photos"] = "\n".join(filter(None, p.photos))
+    cells["photo_ids"] = " ".join(filter(None, p.photo_ids))
+    cells["detections"] = msgspec.json.encode(p.detections).decode() if p.detections else None
+    if p.before:
+        cells["name_before"] = p.before.name or "unknown"
+        cells["confidence_before"] = p.before.confidence
+    for number, candidate in enumerate(p.candidates, 1):
+        cells |= {f"{name}_{number}": getattr(candidate, name) for name in _CANDIDATE}
+    return cells
+
+
+def _header(top_k: int, coordinates: bool) -> list[str]:
+    numbered = [f"{name}_{n}" for n in range(1, top_k + 1) for name in _CANDIDATE]
+    return [*_FIRST, "notes", *numbered, *_LAST, *(_PLACE if coordinates else ())]
+
+
+def read_csv(path: Path) -> Iterator[Prediction]:
+    columns = {name: name for name in _header(_MOST_CANDIDATES_READ, coordinates=True)}
+    for where, cells in Table(path, columns, ["path", "status"]):
+        record: dict[str, Any] = dict(cells)
+        for name, cell in cells.items():
+            if name.startswith(_NUMERIC):
+                record[name] = _number(cell, f"{where}: {name}")
+        record |= {name: [cells[name]] for name in ("notes", "warnings") if name in cells}
+        record["photo_ids"] = cells.get("photo_ids", "").split()
+        record["photos"] = cells["photos"].splitlines() if "photos" in cells else []
+        record["box"] = [record.get(name) for name in _BOX] if _BOX[0] in cells else None
+        numbers = [n for n in range(1, _MOST_CANDIDATES_READ + 1) if f"label_{n}" in cells]
+        blank = {"scientific_name": None, "current_name": None, "rank": "unranked"}
+        record["candidates"] = [
+            blank | {name: record.get(f"{name}_{n}") for name in _CANDIDATE} for n in numbers
+        ]
+        yield checked_record(record, where)
+
+
+def _number(cell: str, what: str) -> float:
+    try:  # These are never thousands, so a comma is a spreadsheet's decimal mark.
+        return float(cell.replace(",", "."))
+    except ValueError as error:
+        raise DataError(f"{what} must be a number, not {cell!r}.") from error

@@ -1,0 +1,217 @@
+"""The head: what turns features into class scores and an out-of-distribution score."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Labels = NDArray[np.intp]
+
+_MOST_AXES = 128
+# From 0 to 1, where 1 means no whitening.
+_SHRINKAGE = 0.4
+_ROW_LENGTH = 16
+# How firmly a row is held to its class's mean. A row that roams fits the training photos' style.
+_ANCHOR = 0.2
+_STEPS = 15
+_STAND_INS, _LEAST_STAND_INS_A_CLASS = 1000, 5
+# The old rows never learnt to avoid the new classes' photos. This evens that out, in logits.
+_HEAD_START = 0.5
+
+
+def softmax(logits: Floats) -> Floats:
+    powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    result: Floats = powers / powers.sum(axis=-1, keepdims=True)
+    return result
+
+
+def unit(vectors: NDArray[Any]) -> Floats:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-12)
+    return np.asarray(vectors / lengths, np.float32)
+
+
+def _dot(rows: Floats, others: Floats) -> Floats:
+    if len(rows) > 64:
+        return rows @ others.T
+    # Not a BLAS call, whose threads would fight the engine's for the cores.
+    products: Floats = np.einsum("nf,cf->nc", rows, others)
+    return products
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """The class centres among features of unit length, and the within-class covariance."""
+
+    centres: Floats
+    """Of unit length."""
+    axes: Floats
+    """The directions in which photos of one class differ most."""
+    variances: Floats
+    """Along each axis, and last, along any other direction."""
+
+    @classmethod
+    def fit(cls, features: Floats, labels: Labels) -> "Covariance":
+        from scipy.linalg import eigh
+
+        features = unit(features)
+        means = class_means(features, labels)
+        within = (features - means[labels]) / np.float32(np.sqrt(max(1, len(labels) - len(means))))
+        width = features.shape[1]
+        count = max(1, min(_MOST_AXES, width // 2))
+        variances, axes = eigh(within.T @ within, subset_by_index=(width - count, width - 1))
+        rest = (np.square(within).sum() - variances.sum()) / max(1, width - count)
+        return cls(
+            unit(means), axes.T.copy(), np.append(variances, rest).clip(0).astype(np.float32)
+        )
+
+    def sample(self) -> tuple[Floats, Labels]:
+        """Features drawn as the classes' photos were scattered."""
+        classes, width = self.centres.shape
+        labels = np.repeat(np.arange(classes), max(_LEAST_STAND_INS_A_CLASS, _STAND_INS // classes))
+        random, rest = np.random.default_rng(0), self.variances[-1]
+        along = np.sqrt((self.variances[:-1] - rest).clip(0))
+        noise = random.normal(0, along, (len(labels), len(along))) @ self.axes
+        noise += random.normal(0, np.sqrt(rest), noise.shape)
+        reach = np.sqrt(max(0.1, 1 - np.square(along).sum() - rest * width))
+        return unit(reach * self.centres[labels] + noise), labels
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """Damps those directions: pose, light and background."""
+
+    mean: Floats
+    gains: Floats
+
+
+@dataclass(frozen=True)
+class Head:
+    weight: Floats
+    bias: Floats
+    covariance: Covariance | None = None
+    whitening: Whitening | None = None
+
+    @classmethod
+    def fit(cls, features: Floats, labels: Labels) -> "Head":
+        """Cosines to one learnt direction a class, after whitening. `labels` run from 0."""
+        covariance = Covariance.fit(features, labels)
+        mean = class_means(features, labels).mean(axis=0)
+        variances, others = covariance.variances, len(mean) - len(covariance.axes)
+        typical = (variances[:-1].sum() + variances[-1] * others) / len(mean)
+        shrunk = (1 - _SHRINKAGE) * variances / max(typical, 1e-20) + _SHRINKAGE
+        whitening = Whitening(mean, np.sqrt(shrunk[-1] / shrunk[:-1]))
+        none = np.zeros((0, len(mean)), np.float32)
+        blank = cls(none, np.zeros(len(covariance.centres), np.float32), covariance, whitening)
+        inputs = blank.inputs(features)
+        rows = _fit_rows(inputs, labels, class_means(inputs, labels), _ROW_LENGTH, inputs @ none.T)
+        return replace(blank, weight=rows)
+
+    def with_classes(self, features: Floats, labels: Labels, bias: Floats) -> "Head":
+        """With more classes, numbered from 0. The rows of its own do not change."""
+        assert self.covariance
+        stand_ins, their_labels = self.covariance.sample()
+        stand_ins *= np.median(np.linalg.norm(features, axis=1))
+        inputs = self.inputs(np.vstack([stand_ins, features]))
+        theirs, ours = np.vsplit(inputs, [len(stand_ins)])
+        start = class_means(ours, labels) - (0 if self.whitening else theirs.mean(axis=0))
+        length = float(np.linalg.norm(self.weight, axis=1).mean())
+        everyone = np.concatenate([their_labels, labels + len(self.weight)])
+        rows = _fit_rows(inputs, everyone, start, length, inputs @ self.weight.T)
+        bias = bias + (_HEAD_START if self.whitening else 0)
+        centres = np.vstack([self.covariance.centres, unit(class_means(unit(features), labels))])
+        return replace(
+            self,
+            weight=np.vstack([self.weight, rows]),
+            bias=np.concatenate([self.bias, bias], dtype=np.float32),
+            covariance=replace(self.covariance, centres=centres),
+        ).rounded()
+
+    def inputs(self, features: Floats) -> Floats:
+        """What `weight` multiplies."""
+        return unit(self._damped(features - self.whitening.mean)) if self.whitening else features
+
+    def logits(self, features: Floats) -> Floats:
+        return _dot(self.inputs(features), self.weight) + self.bias
+
+    def ood_score(self, features: Floats) -> Floats:
+        """The cosine to the nearest class centre, or 1 if the centres are not known."""
+        if not self.covariance:
+            return np.ones(len(features), np.float32)
+        nearest: Floats = _dot(unit(features), self.covariance.centres).max(axis=1)
+        return nearest
+
+    def direction(self, position: int) -> Floats:
+        """The change in features that most favours one class over the others."""
+        row: Floats = self._damped(self.weight[[position]] - self.weight.mean(axis=0))[0]
+        return row
+
+    def _damped(self, rows: Floats) -> Floats:
+        if not (self.covariance and self.whitening):
+            return rows
+        axes = self.covariance.axes
+        return rows + _dot(_dot(rows, axes) * (self.whitening.gains - 1), axes.T)
+
+    def tensors(self, name: str) -> dict[str, NDArray[Any]]:
+        """The large ones are rounded, which keeps a head small enough to ship in a wheel."""
+        tensors: dict[str, NDArray[Any]] = {"weight": self.weight, "bias": self.bias}
+        tensors |= vars(self.covariance) if self.covariance else {}
+        tensors |= vars(self.whitening) if self.whitening else {}
+        for key in {"centres", "axes", *(["weight"] if self.whitening else [])} & tensors.keys():
+            steps = np.abs(tensors[key]).max(axis=1, keepdims=True).clip(1e-12) / 127
+            tensors[key] = np.round(tensors[key] / steps).astype(np.int8)
+            tensors[f"{key}_step"] = steps
+        return {f"{name}.{key}": tensor for key, tensor in tensors.items()}
+
+    def rounded(self) -> "Head":
+        """As it will be once it has been stored."""
+        return self.of(self.tensors(""), "")
+
+    @classmethod
+    def of(cls, tensors: Mapping[str, NDArray[Any]], name: str) -> "Head":
+        def part(kind: Any, *keys: str) -> list[Floats]:
+            keys = keys or tuple(field.name for field in fields(kind))
+            steps = [tensors.get(f"{name}.{key}_step", np.float32(1)) for key in keys]
+            return [tensors[f"{name}.{key}"] * step for key, step in zip(keys, steps, strict=True)]
+
+        covariance = whitening = None
+        if f"{name}.centres" in tensors:
+            covariance = Covariance(*part(Covariance))
+        if f"{name}.gains" in tensors:
+            whitening = Whitening(*part(Whitening))
+        weight, bias = part(cls, "weight", "bias")
+        return cls(weight, bias, covariance, whitening)
+
+
+def class_means(rows: Floats, labels: Labels) -> Floats:
+    return np.stack([rows[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
+
+
+def _fit_rows(
+    inputs: Floats, labels: Labels, start: Floats, length: float, fixed: Floats
+) -> Floats:
+    """Rows of one length that tell classes apart. The first classes have `fixed` logits instead."""
+    from scipy.optimize import minimize  # SciPy imports slowly, and prediction needs none of it.
+    from scipy.special import log_softmax
+
+    start, picked = unit(start), (np.arange(len(labels)), labels)
+    # Balanced, because how many photos a class has says little about how common it is.
+    weights = (1 / np.bincount(labels)[labels]).astype(np.float32)
+
+    def loss(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        free = flat.reshape(start.shape).astype(np.float32)
+        rows, drift = unit(free), free - start
+        logs = log_softmax(np.hstack([fixed, inputs @ (length * rows).T]), axis=1)
+        errors = np.exp(logs)
+        errors[picked] -= 1
+        slope = length * (errors[:, fixed.shape[1] :] * weights[:, None]).T @ inputs
+        slope -= rows * (slope * rows).sum(axis=1, keepdims=True)
+        slope /= np.linalg.norm(free, axis=1, keepdims=True).clip(1e-6)
+        value = _ANCHOR * np.square(drift).sum() - weights @ logs[picked]
+        return float(value), (slope + 2 * _ANCHOR * drift).ravel().astype(np.float64)
+
+    options = {"maxiter": _STEPS, "maxcor": 5}
+    best = minimize(loss, start.ravel().astype(float), jac=True, method="L-BFGS-B", options=options)
+    return unit(best.x.reshape(start.shape)) * np.float32(length)

@@ -1,1 +1,0 @@
-"""Networks: building them in torch, and converting them for OpenVINO."""

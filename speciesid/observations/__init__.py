@@ -1,1 +1,0 @@
-"""What an observer brings besides the photos: boxes, measurements and individuals."""

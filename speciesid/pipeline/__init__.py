@@ -1,0 +1,124 @@
+"""read -> detect -> classify -> priors -> aggregate -> decide.
+
+Each stage is a function from a stream of observations to a stream, in the file of its name.
+"""
+
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain, groupby, islice
+from numbers import Real
+from typing import Any
+
+from speciesid import engines
+from speciesid.errors import SpeciesIdError
+from speciesid.models.config import Thresholds
+from speciesid.models.folder import Model
+from speciesid.pipeline.aggregate import aggregate
+from speciesid.pipeline.classify import Cascade, classify
+from speciesid.pipeline.decide import Rules, decide
+from speciesid.pipeline.detect import detect
+from speciesid.pipeline.inputs import Group
+from speciesid.pipeline.priors import build_priors, priors
+from speciesid.pipeline.read import in_batches, read
+from speciesid.plugin.registry import registry
+from speciesid.records import Observation, Prediction
+from speciesid.taxonomy.rollup import RollUp
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What may change from call to call."""
+
+    top_k: int = 5
+    threshold: float | None = None
+    coordinates: bool = False
+    priors: Mapping[str, Any] = field(default_factory=dict)
+    """Values by the prior's name."""
+    detector: str | None = None
+    detector_argument: str | None = None
+
+
+class Pipeline:
+    """A model, with its networks opened on the device that suits each job. Thread-safe."""
+
+    def __init__(self, model: Model, device: str, best: bool = False, crop: bool = True) -> None:
+        engines.check_device(device)
+        self.model, self.device, self.best, self.crop = model, device, best, crop
+        self._rollup = RollUp(model.config.taxa)
+        self._cascades: dict[str, Cascade] = {}
+        self._opening = threading.Lock()
+
+    def run(
+        self, groups: Iterable[Group], options: Options, count: int
+    ) -> Iterator[list[Prediction]]:
+        """Every stage: each group's records, lazily and in order. `count` is as for `score`."""
+        rules, built = self.rules(options), build_priors(self.model.config.taxa, options.priors)
+        stream = (replace(o, group=number) for number, group in enumerate(groups) for o in group)
+        weighed = priors(self.score(stream, options, count), built)
+        combined = aggregate(weighed, rules.thresholds.familiarity)
+        return (
+            list(decide(group, rules, self.model, options.coordinates))
+            for _, group in groupby(combined, key=lambda each: each.group)
+        )
+
+    def score(
+        self, observations: Iterable[Observation], options: Options, count: int
+    ) -> Iterator[Observation]:
+        """The first three stages. `count` is how many photos there are, or 0 if that is unknown."""
+        threshold = self.rules(options).thresholds.confidence
+        detector = registry().detectors.get(options.detector) if options.detector else None
+        # Until there are boxes, it is not known how finely to decode.
+        size = None if detector else self.model.config.architecture.preprocessing.size
+
+        def find(batch: Iterable[Observation]) -> Iterator[Observation]:
+            return detect(read(batch, size), detector, options.detector_argument)
+
+        def work(cascade: Cascade, batch: list[Observation]) -> list[Observation]:
+            return list(classify(find(batch), cascade, threshold))
+
+        stream = iter(observations)
+        if count == 1:
+            found = self._while_opening(find(islice(stream, 1)))
+            yield from classify(found, self.cascade(1), threshold, alone=True)
+        # A stream or a folder shows that it is a large job only by going on.
+        small = islice(stream, engines.LARGE_JOB if count < engines.LARGE_JOB else 0)
+        for part, photos in (small, count), (stream, engines.LARGE_JOB):
+            if first := list(islice(part, 1)):
+                cascade = self.cascade(photos)
+                yield from in_batches(
+                    partial(work, cascade), chain(first, part), cascade.batch_size
+                )
+
+    def rules(self, options: Options) -> Rules:
+        config, threshold = self.model.config, options.threshold
+        thresholds = (self.best and config.best_thresholds) or config.thresholds
+        if options.top_k < 1:
+            raise SpeciesIdError(f"top_k must be at least 1, not {options.top_k}.")
+        if threshold is not None:
+            if not isinstance(threshold, Real) or not 0 <= threshold <= 1:
+                raise SpeciesIdError(
+                    f"The threshold is a probability from 0 to 1, not {threshold!r}."
+                )
+            thresholds = (
+                replace(thresholds, confidence=float(threshold)) if threshold else Thresholds()
+            )
+        return Rules(rollup=self._rollup, thresholds=thresholds, top_k=options.top_k)
+
+    def cascade(self, photos: int) -> Cascade:
+        device = engines.choose_device(self.device, photos)
+        with self._opening:
+            if device not in self._cascades:
+                self._cascades[device] = Cascade(self.model, device, self.best, self.crop)
+            return self._cascades[device]
+
+    def _while_opening(self, found: Iterator[Observation]) -> Iterable[Observation]:
+        """The first photo is decoded while the network loads."""
+        if self._cascades:
+            return found
+        with ThreadPoolExecutor(1) as pool:
+            decoding = pool.submit(list, found)
+            self.cascade(1).prepare()
+        return decoding.result()

@@ -1,0 +1,54 @@
+"""Stage 1: open each photo. This also holds the one decode loop, which training shares."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import TypeVar
+
+import numpy as np
+
+from speciesid.errors import ImageError
+from speciesid.media.box import WHOLE
+from speciesid.media.decode import Photo, Pixels
+from speciesid.media.prefetch import map_ahead
+from speciesid.records import Observation
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def read(
+    observations: Iterable[Observation], size: int | None, identify: bool = True
+) -> Iterator[Observation]:
+    """Without `size`, a JPEG is decoded only when a later stage asks for pixels."""
+    for each in observations:
+        try:
+            photo = None if each.error else Photo(each.source, size, each.box or WHOLE, identify)
+        except ImageError as error:
+            yield replace(each, error=str(error))
+        else:
+            yield replace(each, photo=photo, metadata=photo.metadata if photo else None)
+
+
+def in_batches(work: Callable[[list[T]], list[R]], items: Iterable[T], size: int) -> Iterator[R]:
+    """Each thread takes a batch through all of `work`, so no decoded photo waits in a queue."""
+    stream = iter(items)
+    for results in map_ahead(work, iter(lambda: list(islice(stream, size)), [])):
+        yield from results
+
+
+def map_pixels(
+    run: Callable[[Pixels], Iterable[R]], observations: Iterable[Observation], size: int, batch: int
+) -> Iterator[R | ImageError]:
+    """For each photo, or its box, its item of what `run` makes of a batch of pixels."""
+
+    def work(observations: list[Observation]) -> list[R | ImageError]:
+        loaded = [
+            each.photo.pixels(size, each.box or WHOLE) if each.photo else ImageError(each.error)
+            for each in read(observations, size, identify=False)
+        ]
+        good = [pixels for pixels in loaded if not isinstance(pixels, ImageError)]
+        results = iter(run(np.stack(good)) if good else ())
+        return [each if isinstance(each, ImageError) else next(results) for each in loaded]
+
+    return in_batches(work, observations, batch)

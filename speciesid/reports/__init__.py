@@ -1,1 +1,0 @@
-"""Results, written for people and for other programs."""

@@ -1,1 +1,0 @@
-"""What is kept on disk: model folders, Hub downloads and caches."""
