@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from traceback import extract_tb
+
+_PACKAGE = __file__.removesuffix("errors.py")
 
 
 class SpeciesIdError(Exception):
@@ -41,7 +44,10 @@ def blaming(kind: str, name: str, passing: tuple[type[Exception], ...] = ()) -> 
     except Exception as error:
         if isinstance(error, (SpeciesIdError, BrokenPipeError, *passing)):
             raise
-        raise SpeciesIdError(f"The {kind} {name!r} failed with {describe(error)}") from error
+        frames = extract_tb(error.__traceback__)[1:]
+        own = [each for each in frames if not each.filename.startswith((_PACKAGE, "<"))]
+        place = f" ({own[0].filename}, line {own[0].lineno})" if own else ""
+        raise SpeciesIdError(f"The {kind} {name!r} failed with {describe(error)}{place}") from error
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

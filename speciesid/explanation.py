@@ -2,7 +2,7 @@
 
 import os
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,7 +35,7 @@ class Explanation:
     taxon: Taxon
     """The class that is explained."""
     probability: float
-    heat: Floats
+    heat: Floats = field(repr=False)
     """From 0 to 1, for each pixel of the upright photo."""
     overlay: Image.Image
     prediction: Prediction

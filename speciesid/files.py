@@ -1,17 +1,19 @@
 """The paths that users give, and writing files so that a reader never sees a part of one."""
 
+import json
 import os
 import re
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from speciesid.errors import SpeciesIdError, writing
 
 PathLike = str | os.PathLike[str]
+_WRITTEN = ".speciesid-written"
 URL_REFUSAL = "a URL, and speciesid reads only local files: download it first"
 
 
@@ -21,6 +23,8 @@ def is_url(path: PathLike) -> bool:
 
 
 def local_path(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise SpeciesIdError(f"Expected a path, not a {type(path).__name__}.")
     if is_url(path):
         raise SpeciesIdError(f"{path} is {URL_REFUSAL}.")
     return Path(path).expanduser()
@@ -79,3 +83,13 @@ def move_files(source: Path, target: Path) -> None:
             (target / path.relative_to(source)).mkdir(exist_ok=True)
         else:
             path.replace(target / path.relative_to(source))
+
+
+def drop_earlier_results(new: Path, folder: Path) -> None:
+    """Delete the files that the last result put in `folder`, and list those of `new` in it."""
+    with suppress(OSError, ValueError):
+        for name in json.loads((folder / _WRITTEN).read_bytes()):
+            if (path := folder / name).resolve().is_relative_to(folder.resolve()):
+                path.unlink(missing_ok=True)
+    names = [path.relative_to(new).as_posix() for path in sorted(new.rglob("*")) if path.is_file()]
+    (new / _WRITTEN).write_text(json.dumps(names))

@@ -33,6 +33,7 @@ from speciesid.pipeline.inputs import (
     observe_all,
     with_sheet,
 )
+from speciesid.pipeline.priors import checked_priors
 from speciesid.pipeline.read import map_pixels
 from speciesid.plugin.contracts import Archive, Measurement, Task
 from speciesid.plugin.registry import registry
@@ -172,7 +173,7 @@ class Identifier:
         combine: bool = False,
     ) -> tuple[Iterable[Group], Options]:
         """What `Pipeline.run` takes, for the arguments of `predict_many`."""
-        priors, declared = dict(options.priors), self.measurements
+        priors, declared = checked_priors(options.priors), self.measurements
         if species_list is not None:
             priors["species-list"] = self.checklist(species_list)
         if is_table(measurements):
@@ -190,7 +191,8 @@ class Identifier:
         options = replace(
             options, priors=priors, detector=name or None, detector_argument=argument or None
         )
-        return by_individual(observations, declared) if combine else zip(observations), options
+        singly = ((each,) for each in observations)
+        return by_individual(observations, declared) if combine else singly, options
 
     def probabilities(self, photos: Photos) -> Iterator[tuple[str | None, Floats | ImageError]]:
         """Each photo's path, with a probability for each of `taxa` or the error it gave."""

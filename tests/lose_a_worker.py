@@ -1,6 +1,7 @@
 """Surveys the folder `card` on a local Ray cluster of two machines, and kills a worker midway.
 Then surveys the folder `fatal`, in which one photo kills every worker that opens it."""
 
+import logging
 import os
 import signal
 import sys
@@ -14,6 +15,8 @@ def main(model):
     from ray._common.usage.usage_lib import usage_stats_enabled
     from ray.cluster_utils import Cluster
 
+    logging.getLogger("speciesid").setLevel("INFO")
+    logging.getLogger("speciesid").addHandler(logging.StreamHandler())
     small = {"num_cpus": 1, "num_gpus": 0, "object_store_memory": 100_000_000}
     cluster = Cluster(initialize_head=True, head_node_args=small | {"include_dashboard": False})
     real, answered = Journal.add, []

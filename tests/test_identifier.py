@@ -78,6 +78,10 @@ def test_dataframes_in_and_out(model, photos, tmp_path):
     found = load(model).predict_many(paths, measurements=sheet, combine=True)
     assert [len(p.photos) for p in found] == [6, 6, 6]
     assert to_dataframe([]).empty
+    survey(model, given, out, species_list=["red", "blue"], overwrite=True)
+    assert list(to_dataframe(out)["name_before"]) == list(given["label"])
+    with pytest.raises(DataError, match="no path"):
+        load(model).embed(pd.DataFrame({"path": [paths[0], None]}))
 
 
 def test_the_library_is_silent_unless_asked(model, photos):

@@ -8,7 +8,14 @@ from pathlib import Path
 
 from speciesid.batch.journal import is_unfinished, journal_path
 from speciesid.errors import SpeciesIdError, writing
-from speciesid.files import PathLike, atomic_file, filling, has_contents, local_path
+from speciesid.files import (
+    PathLike,
+    atomic_file,
+    drop_earlier_results,
+    filling,
+    has_contents,
+    local_path,
+)
 from speciesid.formats import choose_format, read_results, write_results
 from speciesid.formats.corrections import read_verdicts, reviewed
 from speciesid.models.tasks import classes_behind
@@ -80,6 +87,8 @@ def convert(
             records = (replace(p, latitude=None, longitude=None) for p in records)
         with filling(target) if chosen.kind == "folder" else atomic_file(target) as out:
             write_results(chosen, records, out, layout)
+            if isinstance(out, Path):
+                drop_earlier_results(out, target)
 
 
 def _with_lineage(p: Prediction, known: dict[str, Taxon]) -> Prediction:

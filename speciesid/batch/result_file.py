@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from speciesid.batch.journal import Contents, Journal
-from speciesid.files import move_files, sync
+from speciesid.files import drop_earlier_results, move_files, sync
 from speciesid.media.find import is_hidden
 
 _SECONDS_BETWEEN_SAVES = 0.5
@@ -65,6 +65,7 @@ class Draft:
     def complete(self) -> None:
         if isinstance(self.out, Path):
             self._path.mkdir(exist_ok=True)
+            drop_earlier_results(self._draft, self._path)
             move_files(self._draft, self._path)
             self._journal.take_over(_contents_of(self._path))
         else:

@@ -33,7 +33,10 @@ class _Stray(NamedTuple):
 
 
 class Resumption:
-    def __init__(self, journal: Journal, groups: Sequence[Group], overwrite: bool) -> None:
+    def __init__(
+        self, journal: Journal, groups: Sequence[Group], overwrite: bool, may_move: bool
+    ) -> None:
+        """Unless photos `may_move`, a plugin may have read their paths, so they are named again."""
         self._journal, self._groups, self._overwrite = journal, groups, overwrite
         self._keys = list(map(_keys_of, groups))
         self._rows = [0] * len(groups)
@@ -43,7 +46,7 @@ class Resumption:
         """For groups that changed, the row of the answer that they had."""
         self._retagged = 0
         """Of those, the ones whose pictures and boxes are as they were."""
-        strays = self._match_by_contents(self._match_by_stamp())
+        strays = self._match_by_contents(self._match_by_stamp(), may_move)
         self._reused = sum(map(bool, self._rows))
         self._gone = self._match_changed(strays)
         self._still_to_write = self._reused + len(self._earlier) + len(self._gone)
@@ -64,7 +67,7 @@ class Resumption:
                 left.pop(row, None)
         return left
 
-    def _match_by_contents(self, left: dict[int, Keys]) -> list[_Stray]:
+    def _match_by_contents(self, left: dict[int, Keys], may_move: bool) -> list[_Stray]:
         """Finds photos that were moved, copied or renamed. Gives the answers that are left."""
         strays: dict[object, list[_Stray]] = defaultdict(list)
         for row, keys in left.items():
@@ -74,7 +77,7 @@ class Resumption:
             stray = _Stray(row, keys, _paths_in(records), ids, is_plain)
             strays[records[0].fingerprint or keys.stamp].append(stray)
         for position, (group, own) in enumerate(zip(self._groups, self._keys, strict=True)):
-            if not left or not own or self._rows[position]:
+            if not left or not may_move or not own or self._rows[position]:
                 continue
             with suppress(OSError, ImageError):
                 paths = _paths(group)
@@ -124,7 +127,7 @@ class Resumption:
         elif journal.differences:
             options = (
                 name
-                if name in ("model", "--species-list", "--prior") or value is None
+                if name in ("model", "--species-list", "--prior", "--detector") or value is None
                 else f"{name} ({value})"
                 for name, value in journal.differences.items()
             )

@@ -10,21 +10,20 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
+from speciesid.batch.settings import run_settings
 from speciesid.errors import SpeciesIdError, some, writing
 from speciesid.files import PathLike, has_contents, local_path
 from speciesid.formats import choose_format, write_results
 from speciesid.formats.table import format_table
 from speciesid.identifier import Identifier, loaded
 from speciesid.media.find import find_photos
-from speciesid.models.cache import file_sha256
-from speciesid.pipeline import Options, Pipeline
+from speciesid.pipeline import Options
 from speciesid.pipeline.inputs import Group, listed, observe
 from speciesid.plugin.contracts import Layout
-from speciesid.plugin.registry import registry
 from speciesid.progress import track
 from speciesid.records import Prediction
 from speciesid.spreadsheet import TableLike
-from speciesid.taxonomy.checklist import Checklist, SpeciesList
+from speciesid.taxonomy.checklist import SpeciesList
 
 
 def survey(
@@ -55,11 +54,11 @@ def survey(
     if not (files := find_photos(given)):
         raise SpeciesIdError(f"There are no photos in {some(given)}.")
     # A device or a pipe can be neither resumed nor harmed.
-    lasting = target if target and not _is_stream(target) else None
-    if lasting:
+    journaled = target if target and not _is_stream(target) else None
+    if journaled:
         files = _each_once(files)
         others = [boxes, species_list, measurements, (detector or "").partition("=")[2]]
-        _check_replaceable(lasting, files, [*others, *(priors or {}).values()], overwrite)
+        _check_replaceable(journaled, files, [*others, *(priors or {}).values()], overwrite)
     pipeline = (identifier := loaded(model)).pipeline
     if chosen.check:
         chosen.check(identifier.taxa)
@@ -101,19 +100,18 @@ def survey(
         # Ray's news of lost workers, or a plugin's prints, must not get among the results.
         if ray or (not target and (priors or detector)):
             stack.enter_context(redirect_stdout(sys.stderr))
-        if lasting:
+        if journaled:
             from speciesid.batch.journal import open_journal
             from speciesid.batch.resume import Resumption
 
-            settings = _settings(pipeline, options, chosen.name, combine)
-            earlier = Resumption(
-                stack.enter_context(open_journal(lasting, settings)), groups, overwrite
-            )
-            if has_contents(lasting) and not overwrite:
-                earlier.check(lasting)
-            earlier.report()
-            answers = earlier.merged(answers_to(earlier.to_do()))
-            draft = stack.enter_context(earlier.writing(lasting, chosen.kind))
+            settings = run_settings(pipeline, options, chosen.name, combine)
+            journal = stack.enter_context(open_journal(journaled, settings))
+            resumption = Resumption(journal, groups, overwrite, may_move=not (priors or detector))
+            if has_contents(journaled) and not overwrite:
+                resumption.check(journaled)
+            resumption.report()
+            answers = resumption.merged(answers_to(resumption.to_do()))
+            draft = stack.enter_context(resumption.writing(journaled, chosen.kind))
             out, between = draft.out, draft.between_records
         else:
             answers = answers_to(groups)
@@ -150,37 +148,6 @@ def _check_replaceable(output: Path, photos: list[str], others: list[Any], overw
         raise SpeciesIdError(f"There is no {some(photos)}, so {output} was left as it is.")
     if not overwrite and not journal_path(output).exists():
         raise SpeciesIdError(f"{output} exists. Pass --overwrite to replace it.")
-
-
-def _settings(pipeline: Pipeline, options: Options, format: str, combine: bool) -> dict[str, Any]:
-    """All that shapes the answers besides the photos, named as messages name it."""
-    priors, species = {**options.priors}, None
-    priors.pop("measurements", None)  # These count for each photo, as a detector's file does.
-    if isinstance(checklist := priors.get("species-list"), Checklist):
-        taxa = enumerate(pipeline.model.config.taxa)
-        species = [*(i for i, t in taxa if t.label in checklist.labels), checklist.lacking]
-        del priors["species-list"]
-    detects = options.detector and registry().detectors.get(options.detector).build
-    return {
-        "model": pipeline.model.digest,
-        "--format": format,
-        "--top-k": options.top_k,
-        "--threshold": pipeline.rules(options).thresholds.confidence,
-        "--quality": "best" if pipeline.best else "standard",
-        "--crop": pipeline.crop,
-        "--species-list": species,
-        "--combine": combine,
-        "--coordinates": options.coordinates,
-        "--prior": [f"{name}={_identity(priors[name])}" for name in sorted(priors)] or None,
-        "--detector": f"{options.detector}={_identity(options.detector_argument)}"
-        if detects
-        else None,
-    }
-
-
-def _identity(value: object) -> str:
-    is_file = isinstance(value, str | os.PathLike) and os.path.isfile(value)  # noqa: PTH113
-    return file_sha256(Path(str(value)))[:12] if is_file else str(value)
 
 
 @dataclass

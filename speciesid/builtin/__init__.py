@@ -120,11 +120,20 @@ def speciesid_formats() -> Iterator[Format]:
         suffixes=(".txt", ".text", ".log", ".out"),
         top_k=1,
     )
-    for name, description in ("csv", "For spreadsheets."), ("jsonl", "For programs."):
-        write, read = (_lazy(f"formats.{name}:{verb}_{name}") for verb in ("write", "read"))
-        yield Format(
-            name=name, description=description, write=write, read=read, suffixes=(f".{name}",)
-        )
+    yield Format(
+        name="csv",
+        description="For spreadsheets.",
+        write=_lazy("formats.csv:write_csv"),
+        read=_lazy("formats.csv:read_csv"),
+        suffixes=(".csv",),
+    )
+    yield Format(
+        name="jsonl",
+        description="For programs.",
+        write=_lazy("formats.jsonl:write_jsonl"),
+        read=_lazy("formats.jsonl:read_jsonl"),
+        suffixes=(".jsonl",),
+    )
     yield Format(
         name="megadetector",
         description="For Timelapse.",

@@ -55,7 +55,7 @@ FormatName = Annotated[
 ]
 Overwrite = Annotated[bool, flag("--overwrite", "Replace what is already there.")]
 Coordinates = Annotated[bool, flag("--coordinates", "Include where the photos were taken.")]
-Root = Annotated[Text, option("DIR", "MegaDetector and Darwin Core paths start from here.")]
+Root = Annotated[Text, option("DIR", "Paths in other programs' formats start from here.")]
 QualityName = Annotated[
     Literal["standard", "best"], Option(help="best is slower, and right more often.")
 ]

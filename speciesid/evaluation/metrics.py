@@ -60,6 +60,9 @@ class Evaluation:
     unreadable: dict[str, str]
     """Paths, with the reason for each."""
 
+    def __repr__(self) -> str:
+        return f"<Evaluation: top-1 {self.accuracy:.1%} on {self.images:,} photos>"
+
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 

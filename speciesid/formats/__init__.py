@@ -45,12 +45,18 @@ def choose_format(name: str | None, output: Path | None) -> Format:
 def read_results(path: Path) -> Iterator[Prediction]:
     """A workbook is taken for a CSV file that was saved as one, and any other file for JSONL."""
     readers = [format for format in _claiming(path.suffix.lower()) if format.read]
+    if not readers and any(each.kind != "text" for each in _claiming(path.suffix.lower())):
+        raise DataError(
+            f"{path} is in a format that cannot be read back. Give a .jsonl or .csv file."
+        )
     is_sheet = path.suffix.lower() in WORKBOOKS | OTHER_WORKBOOKS
     format = readers[0] if readers else registry().formats.get("csv" if is_sheet else "jsonl")
     assert format.read
     try:
         with blaming("format", format.name, passing=(OSError,)):
-            yield from format.read(path)
+            is_own = registry().formats.owners[format.name].name == "builtin"
+            for p in format.read(path):
+                yield p if is_own else Prediction.from_dict(p.to_dict())
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from error
 
@@ -77,7 +83,12 @@ def write_results(
 
     try:
         with blaming("format", format.name, passing=(OSError, sqlite3.Error)):  # The journal's.
-            format.write(stream := one_by_one(), out, layout)
+            try:
+                result = format.write(stream := one_by_one(), out, layout)
+            except FileNotFoundError as error:  # Its own, and not the output's.
+                raise RuntimeError(str(error)) from error
+            if isinstance(result, str | bytes | Iterator):
+                raise TypeError("`write` must write to `out`, and not return or yield its result")
         deque(stream, 0)  # What a writer passes over still has to be named and counted.
     finally:
         if wraps and isinstance(out, io.TextIOWrapper) and not out.closed:

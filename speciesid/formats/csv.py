@@ -97,6 +97,13 @@ def read_csv(path: Path) -> Iterator[Prediction]:
         record["photo_ids"] = cells.get("photo_ids", "").split()
         record["photos"] = cells["photos"].splitlines() if "photos" in cells else []
         record["box"] = [record.get(name) for name in _BOX] if _BOX[0] in cells else None
+        if before := cells.get("name_before"):
+            named = {
+                "status": "identified",
+                "name": before,
+                "confidence": record.get("confidence_before"),
+            }
+            record["before"] = {"status": before} if before == "unknown" else named
         numbers = [n for n in range(1, _MOST_CANDIDATES_READ + 1) if f"label_{n}" in cells]
         blank = {"scientific_name": None, "current_name": None, "rank": "unranked"}
         record["candidates"] = [

@@ -22,7 +22,7 @@ def to_8_bit(values: NDArray[Any]) -> NDArray[np.uint8]:
     if (
         kind not in "buif"
         or not np.isfinite(values).all()
-        or values.min() < 0
+        or values.min() < (-0.2 if kind == "f" else 0)  # Resampling undershoots 0 a little.
         or values.max() > 65535
     ):
         raise ImageError(

@@ -74,14 +74,18 @@ class Photo:
     """A photo that is decoded no more finely than its uses need. Its methods raise ImageError."""
 
     def __init__(
-        self, source: ImageInput, size: int | None = None, box: Box = WHOLE, identify: bool = True
+        self,
+        source: ImageInput,
+        size: int | None = None,
+        box: Box = WHOLE,
+        with_metadata: bool = True,
     ) -> None:
         """With `size`, it is decoded at once, for its part `box`."""
         self.path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
         self.metadata, self._source = Metadata(), source
         self._decoded: Decoded | None = None
         with opened(source) as image:
-            if identify and not isinstance(source, Image.Image):
+            if with_metadata and not isinstance(source, Image.Image):
                 self.metadata = read_metadata(image, self.path)
             # Only a JPEG has an id without being decoded, and decodes faster when smaller.
             if size or not isinstance(image, JpegImageFile):
@@ -110,7 +114,7 @@ class Photo:
 
 
 def load_pixels(source: ImageInput, size: int, box: Box = WHOLE) -> Pixels:
-    return Photo(source, size, box, identify=False).pixels(size, box)
+    return Photo(source, size, box, with_metadata=False).pixels(size, box)
 
 
 def load_thumbnail(source: ImageInput, side: int, box: Box) -> Image.Image:

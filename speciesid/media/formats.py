@@ -63,7 +63,10 @@ def detached(given: Any) -> ImageInput:
         if isinstance(given, io.TextIOBase):
             raise ImageError('a file that is open as text: open it with "rb"')
         if hasattr(given, "read"):
-            return (RawBytes if _is_raw(getattr(given, "name", None)) else bytes)(given.read())
+            if not (contents := given.read()) and given.seekable():  # It was just read or saved.
+                given.seek(0)
+                contents = given.read()
+            return (RawBytes if _is_raw(getattr(given, "name", None)) else bytes)(contents)
     except Exception as error:
         raise ImageError(reason(error)) from error
     source: ImageInput = given

@@ -73,24 +73,27 @@ class Pipeline:
         # Until there are boxes, it is not known how finely to decode.
         size = None if detector else self.model.config.architecture.preprocessing.size
 
-        def find(batch: Iterable[Observation]) -> Iterator[Observation]:
+        def read_and_detect(batch: Iterable[Observation]) -> Iterator[Observation]:
             return detect(read(batch, size), detector, options.detector_argument)
 
         def work(cascade: Cascade, batch: list[Observation]) -> list[Observation]:
-            return list(classify(find(batch), cascade, threshold))
+            return list(classify(read_and_detect(batch), cascade, threshold))
 
-        stream = iter(observations)
-        if count == 1:
-            found = self._while_opening(find(islice(stream, 1)))
-            yield from classify(found, self.cascade(1), threshold, alone=True)
-        # A stream or a folder shows that it is a large job only by going on.
-        small = islice(stream, engines.LARGE_JOB if count < engines.LARGE_JOB else 0)
-        for part, photos in (small, count), (stream, engines.LARGE_JOB):
+        def batched(part: Iterator[Observation], count: int) -> Iterator[Observation]:
             if first := list(islice(part, 1)):
-                cascade = self.cascade(photos)
+                cascade = self.cascade(count)
                 yield from in_batches(
                     partial(work, cascade), chain(first, part), cascade.batch_size
                 )
+
+        stream = iter(observations)
+        if count == 1:
+            found = self._while_opening(read_and_detect(islice(stream, 1)))
+            yield from classify(found, self.cascade(1), threshold, alone=True)
+        # A stream or a folder shows that it is a large job only by going on.
+        small = islice(stream, engines.LARGE_JOB if count < engines.LARGE_JOB else 0)
+        yield from batched(small, count)
+        yield from batched(stream, engines.LARGE_JOB)
 
     def rules(self, options: Options) -> Rules:
         config, threshold = self.model.config, options.threshold

@@ -110,22 +110,25 @@ def _answer(each: Observation, rules: Rules) -> tuple[Answer, Answer | None, lis
         reason = f"The detector found {_DETECTED[each.category]}."
         return Answer(status=each.category, reason=reason, reason_code="detector"), None, []
     assert each.scores is not None
-    alone = rules.with_candidates(rules.answer(each.scores, each.ood_score), each.scores)
-    answer = _weighed(each, each.scores, rules) if each.weights else alone
+    unaided = rules.with_candidates(rules.answer(each.scores, each.ood_score), each.scores)
+    answer = _weighed(each, each.scores, rules) if each.weights else unaided
     warnings = [warning for weights in each.weights for warning in weights.warnings]
-    if alone.name and not alone.reason_code and alone.name != answer.name:
+    if unaided.name and not unaided.reason_code and unaided.name != answer.name:
+        top = each.scores.argmax()
         warnings += [
-            f"The photo alone says {alone.name}, which {w.objection}."
+            f"The photo alone says {unaided.name}, which {w.objection}."
             for w in each.weights
-            if w.allowed is None and np.take(w.values, each.scores.argmax()) < np.max(w.values)
+            if (w.allowed is None or np.asarray(w.allowed)[top])
+            and np.take(w.values, top) < np.max(w.values)
         ]
     singly = (rules.answer(m.scores, m.ood_score) for m in each.members if m.scores is not None)
     if len(names := sorted({a.name for a in singly if a.name and not a.reason_code})) > 1:
         warnings.append(f"The photos disagree ({', '.join(names)}). Are they of one animal?")
-    return answer, alone if each.weights else None, warnings
+    return answer, unaided if each.weights else None, warnings
 
 
 def _weighed(each: Observation, scores: Floats, rules: Rules) -> Answer:
+    """A soft prior may rename a photo. One that rules classes out only settles doubt."""
     soft = _times(scores, [w for w in each.weights if w.allowed is None])
     if not (strict := [w for w in each.weights if w.allowed is not None]):
         return rules.with_candidates(rules.answer(soft, each.ood_score), soft)

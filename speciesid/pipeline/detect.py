@@ -51,7 +51,9 @@ def with_detections(
 ) -> Observation:
     if found is None:
         return observation
-    detections = tuple(sorted(map(_checked, found), key=lambda each: -each.confidence))
+    detections = tuple(
+        sorted((_checked(each, detector) for each in found), key=lambda each: -each.confidence)
+    )
     return replace(
         observation, detections=detections, detector=detector, detector_threshold=threshold
     )
@@ -77,10 +79,10 @@ def detections_of(each: Observation) -> tuple[Detection, ...]:
     return Detection(each.category, each.box_confidence, each.box), *(each.detections or ())
 
 
-def _checked(found: Detection) -> Detection:
+def _checked(found: Detection, detector: str) -> Detection:
     if found.category not in get_args(Category) or not 0 <= found.confidence <= 1:
         raise ValueError(f"{found} needs one of {get_args(Category)}, and a confidence up to 1")
-    box = checked_box(found.box, "A detection's box", flat=True)
+    box = checked_box(found.box, f"A box from the detector {detector!r}", flat=True)
     return Detection(found.category, float(found.confidence), box)
 
 

@@ -46,7 +46,9 @@ def is_one_photo(photos: Photos) -> bool:
 def listed(photos: Photos) -> Iterable[Any]:
     if is_dataframe(photos):
         rows = Table(table_file(photos), dict.fromkeys(_PATH_HEADINGS, "path"), ["path"], None)
-        return [row["path"] for _, row in rows]
+        if len(paths := [row["path"] for _, row in rows]) < len(photos):
+            raise DataError("The DataFrame has rows with no path. Fill them in, or drop them.")
+        return paths
     if not is_one_photo(photos):
         return cast(Iterable[Any], photos)
     if hasattr(photos, "ndim"):

@@ -6,11 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from speciesid.errors import blaming
+from speciesid.errors import SpeciesIdError, blaming
 from speciesid.plugin.contracts import Weigh
 from speciesid.plugin.registry import registry
 from speciesid.records import Observation, Weights
 from speciesid.taxonomy.taxon import Taxon
+
+
+def checked_priors(values: Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(values, Mapping) or not all(isinstance(name, str) for name in values):
+        raise SpeciesIdError('Give priors as values by name, such as {"night": None}.')
+    return dict(values)
 
 
 def build_priors(taxa: Sequence[Taxon], values: Mapping[str, Any]) -> dict[str, Weigh]:
@@ -32,19 +38,22 @@ def priors(
 
 def _weights(observation: Observation, name: str, weigh: Weigh) -> Weights | None:
     assert observation.scores is not None
+    observation.scores.flags.writeable = False
     with blaming("prior", name):
         if (found := weigh(observation)) is None:
             return None
         if not isinstance(found, Weights):
             found = Weights(values=found, objection=f"the prior {name!r} weighs against")
+        if isinstance(found.values, Mapping) or isinstance(found.warnings, str):
+            raise TypeError("it needs a list of weights in the order of the taxa, and of warnings")
         values, shape = np.asarray(found.values, float), observation.scores.shape
         allowed = None if found.allowed is None else np.asarray(found.allowed, bool)
-        if (
-            values.shape != shape
-            or not 0 <= values.min() <= values.max() < np.inf
-            or not values.any()
-        ):
-            raise ValueError(f"it must give {shape[0]} weights from 0 up, one for each class")
+        if values.shape != shape:
+            raise ValueError(
+                f"it must give {shape[0]} weights, one for each class, not {values.size}"
+            )
+        if not 0 <= values.min() <= values.max() < np.inf or not values.any():
+            raise ValueError("its weights must be numbers from 0 up, and not all 0")
         if allowed is not None and (allowed.shape != shape or not allowed.any()):
             raise ValueError(f"`allowed` needs {shape[0]} values, of which one is true")
         # A weight of 0 rules a class out. Without `allowed`, a clear photo of it would be renamed.

@@ -18,12 +18,14 @@ R = TypeVar("R")
 
 
 def read(
-    observations: Iterable[Observation], size: int | None, identify: bool = True
+    observations: Iterable[Observation], size: int | None, with_metadata: bool = True
 ) -> Iterator[Observation]:
     """Without `size`, a JPEG is decoded only when a later stage asks for pixels."""
     for each in observations:
         try:
-            photo = None if each.error else Photo(each.source, size, each.box or WHOLE, identify)
+            photo = (
+                None if each.error else Photo(each.source, size, each.box or WHOLE, with_metadata)
+            )
         except ImageError as error:
             yield replace(each, error=str(error))
         else:
@@ -45,7 +47,7 @@ def map_pixels(
     def work(observations: list[Observation]) -> list[R | ImageError]:
         loaded = [
             each.photo.pixels(size, each.box or WHOLE) if each.photo else ImageError(each.error)
-            for each in read(observations, size, identify=False)
+            for each in read(observations, size, with_metadata=False)
         ]
         good = [pixels for pixels in loaded if not isinstance(pixels, ImageError)]
         results = iter(run(np.stack(good)) if good else ())

@@ -82,7 +82,8 @@ def check_registration(name: str) -> None:
     require(
         done.stdout.split()[-1] == b"False",
         f"The plugin {name!r} imports torch when it is registered, which adds seconds to every "
-        "command. Import torch, timm and your own modules that use them inside `build`.",
+        "command. Import torch, timm and your own modules that use them inside `build`, and "
+        "do not import * from speciesid.",
     )
 
 

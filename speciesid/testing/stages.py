@@ -42,12 +42,12 @@ _PLACED = Metadata(time="2026-05-17T06:30:09", latitude=47.1, longitude=8.5)
 
 
 def check_detector(
-    detector: Detector | str, argument: PathLike | None = None, photos: Iterable[PathLike] = ()
+    detector: Detector | str, value: PathLike | None = None, photos: Iterable[PathLike] = ()
 ) -> None:
     """It gives valid detections, and the same ones twice. One that reads a file needs that file as
-    `argument`, and the `photos` that it is about."""
+    `value`, and the `photos` that it is about."""
     with checking(registry().detectors, detector) as name:
-        found, text = registry().detectors.get(name), argument and os.fspath(argument)
+        found, text = registry().detectors.get(name), value and os.fspath(value)
         given = list(observe_all(photos)) or list(map(observe, synthetic_pixels(2, 320)))
         if found.read and text:
             given = with_file(given, found, text)
@@ -81,6 +81,9 @@ def check_format(format: Format | str) -> None:
             found.suffixes or not found.read,
             "`read` is used only for a file with one of its suffixes.",
         )
+        others = (each for each in registry().formats.items.values() if each.name != name)
+        taken = {suffix for each in others for suffix in each.suffixes} & set(found.suffixes)
+        require(not taken, f"another format has the suffix {some(taken)}.")
         for records in [], _records(Path(scratch)):
             path = Path(scratch, f"results{len(records)}{''.join(found.suffixes[:1])}")
             layout = Layout(top_k=2, to_file=True, root=Path(scratch))

@@ -1,12 +1,16 @@
 """Detectors, priors, formats and commands from a plugin, through the command line."""
 
+import shutil
 import zipfile
 from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 import typer
 
+import speciesid
 from speciesid import Box, Command, Detection, Detector, Format, Prior, load
 from speciesid.plugin.registry import registry
 from speciesid.testing.stages import check_command, check_detector, check_format, check_prior
@@ -169,6 +173,7 @@ def odd(value: "Undefined"): ...  # noqa: F821
             "TypeError",
         ),
         (check_format, Format(name="x", write=lambda *_: None), "wrote nothing"),
+        (check_format, Format(name="x", write=lambda *_: "text"), "must write to `out`"),
         (check_command, Command(name="predict", run=lambda: None), "of that name"),
         (check_command, Command(name="x", run=odd), "failed"),
     ],
@@ -182,3 +187,43 @@ def test_the_checks_find_faults(check, item, fault):
 def test_the_built_in_formats_pass(name):
     check_format(name)
     assert registry().formats.owners[name].name == "builtin"
+
+
+def test_a_survey_notices_any_change_that_a_prior_could(model, photos, supply, tmp_path):
+    def build(taxa, table):
+        return lambda seen: [1, 1, 0] if "far" in Path(seen.path).parts else table[500]
+
+    supply(Prior(name="table", build=build))
+    card, table = shutil.copytree(photos / "red", tmp_path / "near"), np.ones((1000, 3))
+    run = partial(speciesid.survey, model, output=tmp_path / "r.csv", priors={"table": table})
+    assert run(card).counts == {"red": 6}
+    assert run(card.rename(tmp_path / "far")).unknown == 6
+    (tmp_path / "far").rename(card)
+    assert run(card).counts == {"red": 6}
+    table[500, 2] = 0
+    assert run(card, overwrite=True).unknown == 6
+
+
+def test_a_class_that_is_ruled_out_hides_no_warning(model, photos, supply):
+    supply(Prior(name="odd", build=lambda *_: lambda seen: [1, 0, 1e-9]))
+    p = load(model).predict(photos / "red/0.png", priors={"odd": None}, threshold=0)
+    assert p.name == "blue" and "photo alone says red" in p.warnings[0]
+
+
+def test_a_folder_keeps_nothing_of_the_last_result(cli, model, photos, supply, tmp_path):
+    supply(Format(name="notes", write=to_folder, kind="folder"))
+    for colour in "red", "blue":
+        cli(
+            "predict",
+            photos / colour,
+            "--model",
+            model,
+            "--root",
+            photos,
+            "--format",
+            "notes",
+            "-o",
+            tmp_path / "n",
+            "--overwrite",
+        )
+    assert {path.parent.name for path in tmp_path.glob("n/*/*")} == {"blue"}
