@@ -1,4 +1,4 @@
-"""How often the birds task is right, and how often it names what it should not.
+"""How often the birds-525 task is right, and how often it names what it should not.
 
 python benchmarks/accuracy.py DATA [standard|best] [MODEL]
 """
@@ -29,6 +29,15 @@ def made_up_frames():
         yield Image.fromarray(noise).resize((640, 480), Image.Resampling.BICUBIC)
 
 
+def other_things(data):
+    return {
+        "Bats": data / "bats",
+        "Butterflies": data / "butterflies/test",
+        "Monkeys": data / "monkeys",
+        "Noise and blank frames": made_up_frames(),
+    }
+
+
 def report_field(birds, data):
     with (data / "avilist-2025.csv").open(encoding="utf-8-sig") as file:
         families = {line["Scientific_name"]: line["Family"] for line in csv.DictReader(file)}
@@ -49,7 +58,7 @@ def report_field(birds, data):
     row("Genus and family answers on `field` that are right", share(right))
 
 
-def main(data, quality="standard", model="birds"):
+def main(data, quality="standard", model="birds-525"):
     birds = speciesid.load(model, quality=quality)
     header("", quality)
     test = speciesid.evaluate(birds, data / "birds525/test")
@@ -58,13 +67,7 @@ def main(data, quality="standard", model="birds"):
     row("Of those, right", f"{test.answers.precision:.2%}")
     row("Calibration error", f"{test.calibration_error:.4f}")
     report_field(birds, data)
-    others = {
-        "Bats": data / "bats",
-        "Butterflies": data / "butterflies/test",
-        "Monkeys": data / "monkeys",
-        "Noise and blank frames": made_up_frames(),
-    }
-    for title, photos in others.items():
+    for title, photos in other_things(data).items():
         row(f"{title} given any name", share([bool(p.name) for p in birds.predict_many(photos)]))
 
 

@@ -38,7 +38,7 @@ def main(data):
         frames = [composite(bird, chance.choice(scenery), share, chance) for bird in birds]
         cells = []
         for crop in (False, True):
-            answers = speciesid.load("birds", crop=crop).predict_many(frames)
+            answers = speciesid.load("birds-525", crop=crop).predict_many(frames)
             pairs = zip(answers, birds, strict=True)
             hits = sum(name_key(p.candidates[0].label) == name_key(b.parent.name) for p, b in pairs)
             cells.append(f"{hits / len(birds):.0%}")

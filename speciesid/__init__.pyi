@@ -1,6 +1,7 @@
 from .batch.convert import convert as convert
 from .batch.survey import Summary as Summary
 from .batch.survey import survey as survey
+from .catalogue import Species as Species
 from .errors import DataError as DataError
 from .errors import ImageError as ImageError
 from .errors import ModelError as ModelError
@@ -48,6 +49,7 @@ from .training.compare import Comparison as Comparison
 from .training.compare import compare as compare
 from .training.finetune import TrainingResult as TrainingResult
 from .training.finetune import finetune as finetune
+from .training.names import from_names as from_names
 from .web.review import review as review
 
 __version__: str

@@ -20,7 +20,7 @@ from speciesid.models.blueprint import Blueprint, members_of
 from speciesid.models.head import Floats
 from speciesid.models.tasks import find_model
 from speciesid.pipeline import Options, Pipeline
-from speciesid.pipeline.decide import decide
+from speciesid.pipeline.decide import decide, with_soft_priors
 from speciesid.pipeline.detect import with_file
 from speciesid.pipeline.inputs import (
     Group,
@@ -34,18 +34,19 @@ from speciesid.pipeline.inputs import (
     with_sheet,
 )
 from speciesid.pipeline.priors import checked_priors
+from speciesid.pipeline.ranges import Location, checked_location
 from speciesid.pipeline.read import map_pixels
 from speciesid.plugin.contracts import Archive, Measurement, Task
 from speciesid.plugin.registry import registry
 from speciesid.records import Observation, Prediction
 from speciesid.spreadsheet import TableLike, is_table, table_file
 from speciesid.taxonomy.checklist import Checklist, SpeciesList, checklist_for
-from speciesid.taxonomy.names import NameIndex
 from speciesid.taxonomy.taxon import Taxon
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
+    from speciesid.catalogue import Species
     from speciesid.evaluation.metrics import Evaluation
     from speciesid.explanation import Explainer, Explanation
 
@@ -106,14 +107,26 @@ class Identifier:
 
     def find(self, name: str) -> list[int]:
         """The positions in `taxa` of the classes that have this name."""
-        if not (classes := NameIndex(self.taxa).find(name)):
+        if not (classes := registry().languages.index(self.taxa, [name]).find(name)):
             known = [n for t in self.taxa for n in (t.label, t.name, t.common_name) if n]
             raise DataError(f"The model has no class {name!r}.{did_you_mean(name, known)}")
         return classes
 
-    def checklist(self, species: SpeciesList) -> Checklist:
+    def checklist(self, species: SpeciesList, language: str | None = None) -> Checklist:
         """Match a table or some names to the model's classes, and report those that match none."""
-        return checklist_for(self.taxa, species)
+        return checklist_for(self.taxa, species, registry().languages, language)
+
+    def species(
+        self, search: str | None = None, *, location: Location = None, language: str | None = None
+    ) -> "list[Species]":
+        """The classes that it knows. With a location, those that occur there, commonest first."""
+        from speciesid.catalogue import list_species
+
+        languages, place = registry().languages, checked_location(location)
+        here = self.pipeline.ranges.at(place) if place else None
+        if place and not here:
+            raise SpeciesIdError("No plugin has ranges for this model's classes.")
+        return list_species(self.taxa, search, languages.names(languages.code(language)), here)
 
     def predict(
         self,
@@ -125,13 +138,13 @@ class Identifier:
         measurements: Mapping[str, float] | None = None,
         priors: Mapping[str, Any] | None = None,
         box: Sequence[float] | None = None,
+        location: Location = None,
+        language: str | None = None,
         coordinates: bool = False,
     ) -> Prediction:
         """Name one photo. One that cannot be read gives a prediction with status "error"."""
         seen = replace(observe(photo), box=None if box is None else checked_box(box, "A box"))
-        options = Options(
-            top_k=top_k, threshold=threshold, coordinates=coordinates, priors=priors or {}
-        )
+        options = Options.of(top_k, threshold, coordinates, priors, location, language)
         [[prediction]] = self.pipeline.run(
             *self.plan([seen], options, species_list, measurements), 1
         )
@@ -149,12 +162,12 @@ class Identifier:
         boxes: PathLike | None = None,
         detector: str | None = None,
         combine: bool = False,
+        location: Location = None,
+        language: str | None = None,
         coordinates: bool = False,
     ) -> Iterator[Prediction]:
         """Name photos lazily and in order. A folder stands for the photos below it."""
-        options = Options(
-            top_k=top_k, threshold=threshold, coordinates=coordinates, priors=priors or {}
-        )
+        options = Options.of(top_k, threshold, coordinates, priors, location, language)
         photos = listed(photos)
         plan = self.plan(
             observe_all(photos), options, species_list, measurements, boxes, detector, combine
@@ -175,7 +188,7 @@ class Identifier:
         """What `Pipeline.run` takes, for the arguments of `predict_many`."""
         priors, declared = checked_priors(options.priors), self.measurements
         if species_list is not None:
-            priors["species-list"] = self.checklist(species_list)
+            priors["species-list"] = self.checklist(species_list, options.language)
         if is_table(measurements):
             observations = with_sheet(observations, table_file(measurements), declared, combine)
         elif measurements:
@@ -219,14 +232,18 @@ class Identifier:
             rows.append(row)
         return np.array(rows, np.float32).reshape(len(rows), self.model.head.weight.shape[1])
 
-    def explain(self, photo: Any, name: str | None = None) -> "Explanation":
+    def explain(
+        self, photo: Any, name: str | None = None, *, location: Location = None
+    ) -> "Explanation":
         """Show what in a photo speaks for its likeliest class, or for the class `name`."""
         classes = list(range(len(self.taxa))) if name is None else self.find(name)
-        [scored] = self.pipeline.score([observe(photo)], Options(), 1)
+        options = Options.of(location=location)
+        [scored] = self.pipeline.weigh(self.pipeline.score([observe(photo)], options, 1), options)
         if scored.scores is None:
             raise DataError(f"Cannot read {scored.path or 'the photo'}: {scored.error}.")
-        [prediction] = decide([scored], self.pipeline.rules(Options()), self.model, False)
-        return self._explainer.explain(scored, prediction, classes[scored.scores[classes].argmax()])
+        [prediction] = decide([scored], self.pipeline.rules(options), self.model, False)
+        scored = replace(scored, scores=(scores := with_soft_priors(scored)))
+        return self._explainer.explain(scored, prediction, classes[scores[classes].argmax()])
 
     def make_ready(self) -> None:
         """Download and compile all that it needs, so that it then works with no network."""
@@ -234,6 +251,8 @@ class Identifier:
         for blueprint, _, _ in members_of(self.model)[: None if self.pipeline.best else 1]:
             if (weights := blueprint.architecture.backbone.weights) and not blueprint.own_weights:
                 hub.fetch(weights)
+        if (locator := self.model.config.locator) and locator.backbone.weights:
+            hub.fetch(locator.backbone.weights)
         for best in {False, self.pipeline.best}:
             Pipeline(self.model, "cpu", best).cascade(1)
 
@@ -260,6 +279,8 @@ def evaluate(
     data: TableLike,
     *more: TableLike,
     threshold: float | None = None,
+    location: Location = None,
+    language: str | None = None,
     plots: PathLike | None = None,
 ) -> "Evaluation":
     """Score a model. Of data with splits, the most held-out one is used."""
@@ -268,7 +289,8 @@ def evaluate(
     pipeline = loaded(model).pipeline
     if plots:
         local_path(plots).mkdir(parents=True, exist_ok=True)
-    result = evaluate_data(pipeline, [data, *more], threshold)
+    options = Options.of(threshold=threshold, location=location, language=language)
+    result = evaluate_data(pipeline, [data, *more], options)
     if plots:
         from speciesid.evaluation.plots import write_plots
 

@@ -52,6 +52,8 @@ class Weights:
     """For each class. Only their ratios count."""
     allowed: "ArrayLike | None" = None
     """For each class, whether it may be the answer. The others still lower the confidence."""
+    unexpected: "ArrayLike | None" = None
+    """For each class, whether it is out of range. A clear photo of one is flagged, not renamed."""
     objection: str = "a prior weighs against"
     """Follows "which", where the prior goes against the class that the photo shows."""
     warnings: tuple[str, ...] = ()
@@ -65,6 +67,8 @@ class Observation:
     path: str | None = None
     measurements: Mapping[str, float] = field(default_factory=dict)
     individual: str | None = None
+    location: tuple[float, float] | None = field(default=None, repr=False)
+    """The latitude and longitude that priors may use: the caller's, or else the photo's."""
     group: int = 0
     """Shared by the observations of one photo, or of one individual's photos."""
     error: str | None = None
@@ -88,6 +92,8 @@ class Observation:
     """A probability for each class, given that the animal is of one of them."""
     ood_score: float = 1.0
     """The out-of-distribution score: the lower, the less like the training photos."""
+    features: "Floats | None" = None
+    """The main network's, of the first view that it saw."""
     view: Box = WHOLE
     """The last crop that was classified."""
 
@@ -164,7 +170,9 @@ class Prediction(Answer):
     detections: tuple[Detection, ...] = ()
     """Those that have no record of their own: faint ones, and the boxes of combined photos."""
     before: Answer | None = None
-    """The answer from the photo alone, if a species list or measurements were given."""
+    """The answer from the photo alone, if a prior had a say."""
+    out_of_range: bool = False
+    """The likeliest class is not known to occur at the place."""
     photos: tuple[str | None, ...] = ()
     """The photos of one individual that were combined."""
     warnings: tuple[str, ...] = ()

@@ -57,6 +57,11 @@ def birds(own_cache):
     return speciesid.load("birds")
 
 
+@pytest.fixture(scope="session")
+def birds_525(own_cache):
+    return speciesid.load("birds-525")
+
+
 @pytest.fixture
 def messages(caplog):
     """Gives what the library has logged since the last call."""

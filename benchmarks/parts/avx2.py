@@ -17,4 +17,4 @@ LIMITS = {
 def measure(inputs):
     header("Held to AVX2", *COLUMNS)
     with patch.dict(os.environ, LIMITS):
-        race(inputs, "small crops", "birds", inputs.links("avx2", photos_in(inputs.crops)[::5]))
+        race(inputs, "small crops", "birds-525", inputs.links("avx2", photos_in(inputs.crops)[::5]))

@@ -42,9 +42,9 @@ def race(inputs, title, reference, folder):
 
 def measure(inputs):
     header("Folder", *COLUMNS)
-    race(inputs, "small crops", "birds", inputs.crops)
-    race(inputs, "field photos", "birds", inputs.field)
-    race(inputs, "JPEGs of 12 to 16 MP", "birds", inputs.large)
+    race(inputs, "small crops", "birds-525", inputs.crops)
+    race(inputs, "field photos", "birds-525", inputs.field)
+    race(inputs, "JPEGs of 12 to 16 MP", "birds-525", inputs.large)
     photos = photos_in(inputs.large)
     seconds = seconds_for(lambda: list(map_ahead(decode, photos)))
     size = sum(photo.stat().st_size for photo in photos) / len(photos) / 1e6

@@ -18,7 +18,10 @@ def measure(inputs):
     steps.measure(inputs, "cuda")
 
     table("Birds task", "CLI", "Stock", "Ratio", "Live, a second", "Stock", "Ratio")
-    birds, model = load("birds", device="cuda"), stock.Model(inputs.stock_weights("birds"), "cuda")
+    birds, model = (
+        load("birds-525", device="cuda"),
+        stock.Model(inputs.stock_weights("birds-525"), "cuda"),
+    )
     ours = (PYTHON, "-m", "speciesid", "predict", "--task=birds", "--device=cuda", "--format=jsonl")
     folders = {
         "small crops": inputs.links("gpu-crops", photos_in(inputs.crops), 6000),
@@ -30,7 +33,7 @@ def measure(inputs):
         for call in calls:
             call(photos[:300])
         own, theirs = (seconds_for(lambda c=c, p=photos: c(p)) for c in calls)
-        cli, peer = run(*ours, folder), run(*inputs.stock("birds"), folder, "cuda")
+        cli, peer = run(*ours, folder), run(*inputs.stock("birds-525"), folder, "cuda")
         rates = (f"{len(photos) / seconds:,.0f}" for seconds in (own, theirs))
         ratios = peer.seconds / cli.seconds, theirs / own
         row(f"{len(photos):,} {title}", cli, peer, f"{ratios[0]:.1f}x", *rates, f"{ratios[1]:.1f}x")

@@ -13,7 +13,7 @@ API = "print(speciesid.load('birds').predict(given[0]).name)"
 
 
 def measure(inputs):
-    ours, crops = (*OURS, "--task", "birds"), photos_in(inputs.crops)
+    ours, crops = (*OURS, "--task", "birds-525"), photos_in(inputs.crops)
     header("One photo", "CLI", "API", "Tuned", "Stock", "Against tuned", "Against stock", "Memory")
     photos = {
         "A small crop": crops[0],
@@ -21,7 +21,7 @@ def measure(inputs):
     }
     for title, photo in photos.items():
         cli, api = run(*ours, photo, repeats=9), run_api(API, photo, repeats=9)
-        peers = [run(*peer("birds"), photo, repeats=5) for peer in (inputs.tuned, inputs.stock)]
+        peers = [run(*peer("birds-525"), photo, repeats=5) for peer in (inputs.tuned, inputs.stock)]
         ratios = (f"{peer.seconds / cli.seconds:.1f}x" for peer in peers)
         memory = f"{cli.megabytes:.0f} MB; stock {peers[1].megabytes:.0f} MB"
         row(title, cli, api, *peers, *ratios, memory)
@@ -29,7 +29,7 @@ def measure(inputs):
         print(f"\nThe first run after the download: {run(*ours, crops[0])}")
 
     table("In a live process, the mean", "`predict()`", "Stock", "Against stock")
-    birds, model = load("birds"), stock.Model(inputs.stock_weights("birds"))
+    birds, model = load("birds-525"), stock.Model(inputs.stock_weights("birds-525"))
     calls = birds.predict, lambda photo: stock.predict(model, [photo])
     for title, photos in (
         ("Small crops", crops[::8]),

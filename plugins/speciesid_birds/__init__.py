@@ -1,9 +1,12 @@
-"""The birds task: the 525 classes of the BIRDS 525 SPECIES data set, named after AviList."""
+"""The birds tasks: every species in AviList, and the 525 classes of a published data set."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from speciesid import Phase, Recipe, Task, hookimpl
+from speciesid import Command, Phase, Prior, Recipe, Task, Taxon, hookimpl
 from speciesid_birds import avilist
 
 SPECIESID_API = 1
@@ -12,14 +15,64 @@ _HERE = Path(__file__).parent
 
 @hookimpl
 def speciesid_tasks() -> Iterator[Task]:
-    yield Task(
-        name="birds",
-        description="525 bird classes, on DINOv2-S: no EfficientNet-B5 bird weights are published.",
-        model=_HERE / "model",
+    closed_set = Task(
+        name="birds-525",
+        description="The EfficientNet-B5 paper's closed set of 525 bird classes, on DINOv2-S.",
+        model=_HERE / "model-525",
         recipe="birds-quick",
         taxa=_HERE / "taxa.csv",
         taxonomy=avilist.species,
+        notes=(
+            "A closed set: it chose among 525 classes of the world's 11,131 birds, and may give "
+            "any other bird the name of a look-alike. The task birds knows them all.",
+        ),
     )
+    yield replace(
+        closed_set,
+        name="birds",
+        description="All 11,131 birds of AviList, from their names, on SigLIP 2. A place helps.",
+        model=_HERE / "model",
+        notes=(),
+        common_names={code: partial(avilist.common_names, code) for code in avilist.languages()},
+    )
+    yield closed_set
+
+
+def _ranges(taxa: Sequence[Taxon], value: Any) -> Any:
+    from speciesid_birds.ranges import prior  # Listing plugins imports no NumPy.
+
+    return prior(taxa)
+
+
+@hookimpl
+def speciesid_priors() -> Iterator[Prior]:
+    yield Prior(
+        name="bird-ranges",
+        description="Where and when each bird occurs, as --location uses it. Powered by BirdNET.",
+        build=_ranges,
+        is_range=True,
+    )
+
+
+def _rebuild(
+    data: Path,
+    out: Path,
+    backbone: str = "siglip2-b",
+    tables: bool = False,
+    overwrite: bool = False,
+) -> None:
+    """Make the birds model again from its sources in DATA, and write it to the folder OUT.
+
+    With --tables, the installed tables of names and ranges are first made again too.
+    """
+    from speciesid_birds.rebuild import rebuild
+
+    rebuild(data, out, backbone, tables, overwrite)
+
+
+@hookimpl
+def speciesid_commands() -> Iterator[Command]:
+    yield Command(name="rebuild-birds", description="Make the birds model again.", run=_rebuild)
 
 
 @hookimpl

@@ -14,11 +14,14 @@ from speciesid.batch.result_file import Draft, GrowingDraft, is_as_noted
 from speciesid.errors import ImageError, SpeciesIdError, some
 from speciesid.files import has_contents
 from speciesid.media.metadata import fingerprint
+from speciesid.models.tasks import task_with
 from speciesid.pipeline.detect import by_box
 from speciesid.pipeline.inputs import Group
 from speciesid.pipeline.read import read
 from speciesid.progress import log
 from speciesid.records import Observation, Prediction
+
+_HASHED = ("model", "--species-list", "--location", "--prior", "--detector")
 
 
 class _Stray(NamedTuple):
@@ -126,12 +129,12 @@ class Resumption:
             why = "is not as speciesid left it, and may hold your edits"
         elif journal.differences:
             options = (
-                name
-                if name in ("model", "--species-list", "--prior", "--detector") or value is None
-                else f"{name} ({value})"
+                name if name in _HASHED or value is None else f"{name} ({value})"
                 for name, value in journal.differences.items()
             )
             why = f"was made with another {some(options)}"
+            if task := task_with(journal.differences.get("model") or ""):
+                why += f". To go on with it, use --task {task}"
         elif gone + changed > self._reused + self._retagged or (gone and journal.finished):
             paths = [
                 *(s.paths for s in self._gone),

@@ -6,10 +6,13 @@ import secrets
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from speciesid.models.cache import cache_key, file_sha256
 from speciesid.pipeline import Options, Pipeline
 from speciesid.plugin.registry import Catalogue, registry
 from speciesid.taxonomy.checklist import Checklist
+from speciesid.taxonomy.languages import ENGLISH
 
 
 def run_settings(
@@ -34,11 +37,27 @@ def run_settings(
         "--species-list": species,
         "--combine": combine,
         "--coordinates": options.coordinates,
+        "--location": _location(pipeline, options, bool(priors)),
+        "--language": None if options.language == ENGLISH else options.language,
         "--prior": [_identity(registry().priors, *each) for each in sorted(priors.items())] or None,
         "--detector": _identity(detectors, str(detector), options.detector_argument)
         if detects
         else None,
     }
+
+
+def _location(pipeline: Pipeline, options: Options, has_other_priors: bool) -> object:
+    """A hash of the place could be undone by trying every place, so this is of what it does."""
+    if not (place := options.location):
+        matters = pipeline.model.config.ranges or has_other_priors
+        return "none" if place is False and matters else None
+    if options.coordinates:
+        return list(place)
+    here = pipeline.ranges.at(place)
+    # A plugin may read the place itself. So few digits tell of a change, and fit countless places.
+    return cache_key(
+        here and np.asarray(here.values).tolist(), has_other_priors and cache_key(place)[:3]
+    )
 
 
 def _identity(catalogue: Catalogue[Any], name: str, value: object) -> str:

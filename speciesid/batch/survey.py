@@ -19,6 +19,7 @@ from speciesid.identifier import Identifier, loaded
 from speciesid.media.find import find_photos
 from speciesid.pipeline import Options
 from speciesid.pipeline.inputs import Group, listed, observe
+from speciesid.pipeline.ranges import Location
 from speciesid.plugin.contracts import Layout
 from speciesid.progress import track
 from speciesid.records import Prediction
@@ -43,6 +44,8 @@ def survey(
     boxes: PathLike | None = None,
     detector: str | None = None,
     combine: bool = False,
+    location: Location = None,
+    language: str | None = None,
     coordinates: bool = False,
 ) -> "Summary":
     """Name the photos in files, folders and patterns. Without `output`, results go to stdout."""
@@ -63,9 +66,7 @@ def survey(
     if chosen.check:
         chosen.check(identifier.taxa)
     top_k = min(chosen.top_k if top_k is None else top_k, len(identifier.taxa))
-    options = Options(
-        top_k=top_k, threshold=threshold, coordinates=coordinates, priors=priors or {}
-    )
+    options = Options.of(top_k, threshold, coordinates, priors, location, language)
     planned, options = identifier.plan(
         map(observe, files), options, species_list, measurements, boxes, detector, combine
     )

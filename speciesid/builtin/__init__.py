@@ -5,7 +5,7 @@ from dataclasses import replace
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from speciesid.builtin import timm_models, torchvision_models, transformers
+from speciesid.builtin import open_clip, siglip, timm_models, torchvision_models, transformers
 from speciesid.plugin.contracts import Attention, Backbone, Detector, Format, Prior
 from speciesid.plugin.hooks import hookimpl
 from speciesid.plugin.recipe import Phase, Recipe
@@ -61,7 +61,7 @@ AUTO = replace(
 
 @hookimpl
 def speciesid_backbones() -> Iterator[Backbone]:
-    yield from (transformers.SMALL, transformers.BASE, transformers.VIT)
+    yield from (transformers.SMALL, transformers.BASE, transformers.VIT, siglip.BASE)
     yield timm_models.EFFICIENTNET_B0
 
 
@@ -69,6 +69,8 @@ def speciesid_backbones() -> Iterator[Backbone]:
 def speciesid_find_backbone(name: str) -> Backbone | None:
     if name.startswith(torchvision_models.PREFIX):
         return torchvision_models.find(name)
+    if name in (open_clip.NAME, *open_clip.REPOSITORIES) or name.startswith(open_clip.PREFIX):
+        return open_clip.find(name)
     return timm_models.find(name)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from speciesid.errors import SpeciesIdError
 from speciesid.plugin.contracts import Measurement, Weigh
+from speciesid.plugin.registry import registry
 from speciesid.records import Observation, Weights
 from speciesid.taxonomy.checklist import checklist_for
 from speciesid.taxonomy.names import NameIndex
@@ -21,7 +22,7 @@ _LEAST_WEIGHT = 0.002
 def species_list(taxa: Sequence[Taxon], species: Any) -> Weigh:
     if species is None:
         raise SpeciesIdError("This prior needs a list: give --species-list FILE.")
-    checklist = checklist_for(taxa, species)
+    checklist = checklist_for(taxa, species, registry().languages)
     listed = np.array([taxon.label in checklist.labels for taxon in taxa])
     # A likeness to other classes may be the sign of a listed species that the model lacks.
     weight = _OFF_LIST_WEIGHT + (1 - _OFF_LIST_WEIGHT) * checklist.lacking

@@ -123,7 +123,7 @@ _OWN: tuple[Callable[..., None], ...] = (
     *(predict.predict, predict.explain, predict.review, predict.convert),
     *(train.finetune, train.evaluate, train.compare),
     *(share.export, share.push, share.new_plugin),
-    *(info.tasks, info.recipes, info.plugins, info.doctor),
+    *(info.tasks, info.species, info.recipes, info.plugins, info.doctor),
 )
 for _function in _OWN:
     app.command(cls=_Command)(_function)

@@ -1,24 +1,32 @@
 """The commands that tell what is installed, and that look after the cache."""
 
+import csv
 import platform
 import sys
 from collections.abc import Iterator
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from speciesid import __version__
 from speciesid.cli.options import (
+    Language,
+    ModelRef,
     QualityName,
     Settings,
+    TaskName,
     Text,
     Texts,
+    flag,
     open_model,
     option,
     parse_settings,
 )
 from speciesid.errors import SpeciesIdError, describe, some
 from speciesid.progress import log, printable
+
+if TYPE_CHECKING:
+    from speciesid.catalogue import Species
 
 _LIBRARIES = (
     *("torch", "torchvision", "timm", "openvino", "onnxruntime", "numpy", "pillow"),
@@ -40,6 +48,43 @@ def tasks() -> None:
         print(printable(f"{name}\n  {text.strip()}".rstrip()))
     if broken := [plugin.name for plugin in registry().plugins if plugin.problems]:
         log.warning(f"Run `speciesid plugins` to see what is wrong with: {some(broken)}.")
+
+
+def species(
+    search: Annotated[Texts, typer.Argument(metavar="[WORDS]...")] = None,
+    task: TaskName = None,
+    model: ModelRef = None,
+    location: Annotated[Text, option("LAT,LON", "Those that occur here, commonest first.")] = None,
+    language: Language = None,
+    as_csv: Annotated[bool, flag("--csv", "Print CSV, which --species-list reads.")] = False,
+) -> None:
+    """List the classes that a model knows, or search their names, families and orders."""
+    from speciesid.formats.table import format_table
+    from speciesid.spreadsheet import as_text
+
+    identifier, words = open_model(task, model), " ".join(search or ())
+    found = identifier.species(words, location=location, language=language)
+    log.info(f"{len(found):,} of the model's {len(identifier.taxa):,} classes.")
+    if not found:
+        sys.exit(1)
+    header = ["Name", "Common name", "Rank", "Family", "Label", "Occurrence"]
+    if as_csv:
+        header[0] = "Species"
+        rows = (map(as_text, _row(each)) for each in found)
+        csv.writer(sys.stdout).writerows([header, *rows])
+    else:
+        print(format_table(header, list(map(_row, found))), end="")
+
+
+def _row(each: "Species") -> list[str]:
+    taxon, share = each.taxon, each.occurrence
+    seen = "" if share is None else f"{share:.0%}" if share >= 0.01 else "rare or not known"
+    cells = [taxon.name, each.common_name, taxon.rank, taxon.family, taxon.label]
+    cells = [
+        cell if not i or cell not in (taxon.name, "unranked") else ""
+        for i, cell in enumerate(cells)
+    ]
+    return [*(cell or "" for cell in cells), "out of range" if each.out_of_range else seen]
 
 
 def recipes(

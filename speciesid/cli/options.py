@@ -55,6 +55,9 @@ FormatName = Annotated[
 ]
 Overwrite = Annotated[bool, flag("--overwrite", "Replace what is already there.")]
 Coordinates = Annotated[bool, flag("--coordinates", "Include where the photos were taken.")]
+Where = Annotated[Text, option("LAT,LON", "Where the photos were taken, in place of their GPS.")]
+NoLocation = Annotated[bool, flag("--no-location", "Do not weigh species by place and date.")]
+Language = Annotated[Text, option("CODE", "The language of common names, such as de.")]
 Root = Annotated[Text, option("DIR", "Paths in other programs' formats start from here.")]
 QualityName = Annotated[
     Literal["standard", "best"], Option(help="best is slower, and right more often.")
@@ -81,6 +84,12 @@ def parse_settings(settings: Iterable[str] | None) -> dict[str, Any]:
     from speciesid.training.recipes import parse_setting
 
     return dict(map(parse_setting, settings or ()))
+
+
+def location_from(location: Text, no_location: bool) -> str | Literal[False] | None:
+    if no_location and location is not None:
+        raise SpeciesIdError("Give either --location or --no-location.")
+    return False if no_location else location
 
 
 def exit_if_unreadable(unreadable: dict[str, str]) -> None:

@@ -15,7 +15,9 @@ from speciesid.cli.options import (
     Crop,
     Device,
     FormatName,
+    Language,
     ModelRef,
+    NoLocation,
     Overwrite,
     PhotoPaths,
     QualityName,
@@ -25,7 +27,9 @@ from speciesid.cli.options import (
     Text,
     Texts,
     Threshold,
+    Where,
     flag,
+    location_from,
     open_model,
     option,
 )
@@ -66,6 +70,9 @@ def predict(
     combine: Annotated[
         bool, flag("--combine", "Give one answer for an individual's photos.")
     ] = False,
+    location: Where = None,
+    no_location: NoLocation = False,
+    language: Language = None,
     coordinates: Coordinates = False,
     root: Root = None,
     ray: Annotated[Text, option("ADDRESS", "Run on this Ray cluster, or on auto.")] = None,
@@ -101,6 +108,8 @@ def predict(
             boxes=boxes,
             detector=detector,
             combine=combine,
+            location=location_from(location, no_location),
+            language=language,
             coordinates=coordinates,
         )
     except KeyboardInterrupt:
@@ -128,6 +137,8 @@ def explain(
         str, option("PATH", "A folder, or for one photo a .png or .jpg file.", "--output", "-o")
     ] = "explained",
     overwrite: Overwrite = False,
+    location: Where = None,
+    no_location: NoLocation = False,
     crop: Crop = True,
     device: Device = "auto",
 ) -> None:
@@ -144,7 +155,7 @@ def explain(
     unreadable = False
     for photo, target in zip(photos, targets, strict=True):
         try:
-            result = identifier.explain(photo, name)
+            result = identifier.explain(photo, name, location=location_from(location, no_location))
         except DataError as error:
             log.error(str(error))
             unreadable = True

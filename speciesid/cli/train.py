@@ -14,7 +14,9 @@ from speciesid.cli.options import (
     Crop,
     Datasets,
     Device,
+    Language,
     ModelRef,
+    NoLocation,
     Overwrite,
     QualityName,
     RecipeName,
@@ -25,7 +27,9 @@ from speciesid.cli.options import (
     Texts,
     Threshold,
     TrainingTask,
+    Where,
     exit_if_unreadable,
+    location_from,
     open_model,
     option,
     parse_settings,
@@ -59,6 +63,7 @@ def finetune(
     seed: Annotated[int | None, option("N", "The seed for weights and batches.")] = None,
     settings: Settings = None,
     taxa: TaxaFile = None,
+    language: Language = None,
     extend: Annotated[Text, option("REF", "Add the classes to this task or model.")] = None,
     thresholds_from: Annotated[
         Texts, option("DATA", "Field photos, other species too, to fit 'unknown' on.")
@@ -84,6 +89,7 @@ def finetune(
         recipe=recipe,
         settings={k: v for k, v in named.items() if v is not None} | parse_settings(settings),
         taxa=taxa,
+        language=language,
         extend=extend,
         thresholds_from=thresholds_from or (),
         credit=credit,
@@ -115,6 +121,9 @@ def evaluate(
         Text, option("DIR", "Draw confusion, coverage and training curves here.")
     ] = None,
     threshold: Threshold = None,
+    location: Where = None,
+    no_location: NoLocation = False,
+    language: Language = None,
     quality: QualityName = "standard",
     crop: Crop = True,
     device: Device = "auto",
@@ -126,7 +135,14 @@ def evaluate(
     from speciesid.evaluation.report import full_report
 
     identifier = open_model(task, model, device=device, quality=quality, crop=crop)
-    result = speciesid.evaluate(identifier, *data, threshold=threshold, plots=plots)
+    result = speciesid.evaluate(
+        identifier,
+        *data,
+        threshold=threshold,
+        location=location_from(location, no_location),
+        language=language,
+        plots=plots,
+    )
     print(json.dumps(result.to_dict()) if as_json else full_report(result).rstrip())
     exit_if_unreadable(result.unreadable)
 

@@ -10,16 +10,19 @@ from typing import TypeVar
 
 import numpy as np
 
-from speciesid.engines import Embedded, Embedder
+from speciesid.engines import Embedded, Embedder, choose_device
 from speciesid.errors import DataError, ImageError, SpeciesIdError
 from speciesid.media.decode import PIPELINE_VERSION, Pixels
+from speciesid.models.blueprint import Blueprint
 from speciesid.models.cache import cache_folder, cache_key
 from speciesid.models.head import Floats
+from speciesid.pipeline import Options, Pipeline
 from speciesid.pipeline.read import map_pixels
 from speciesid.progress import log, track
 from speciesid.records import Observation
 
 R = TypeVar("R")
+T = TypeVar("T")
 
 
 class FeatureCache:
@@ -72,11 +75,26 @@ def cached_vectors(
     failed: dict[str, str],
 ) -> dict[str, Floats]:
     """`run`'s flat vector for each photo's hash. Unreadable photos go in `failed` instead."""
+
+    def compute(paths: Sequence[Path]) -> Iterator[Floats | ImageError]:
+        return map_pixels(run, map(Observation, paths), size, batch_size)
+
+    return cached(photos, key, compute, title, failed)
+
+
+def cached(
+    items: Mapping[str, T],
+    key: object,
+    compute: Callable[[Sequence[T]], Iterable[Floats | ImageError]],
+    title: str,
+    failed: dict[str, str],
+) -> dict[str, Floats]:
+    """A vector for each item's hash. Only those that are not in the cache are computed."""
     cache = FeatureCache(cache_key(PIPELINE_VERSION, key))
-    vectors = cache.read(list(photos))
-    missing = [digest for digest in photos if digest not in vectors]
+    vectors = cache.read(list(items))
+    missing = [digest for digest in items if digest not in vectors]
     log.info(f"{title}: {len(vectors)} cached, {len(missing)} to compute.")
-    results = map_pixels(run, (Observation(photos[digest]) for digest in missing), size, batch_size)
+    results = compute([items[digest] for digest in missing]) if missing else ()
     fresh: dict[str, Floats] = {}
     for result, digest in zip(track(results, len(missing), title), missing, strict=True):
         if isinstance(result, ImageError):
@@ -107,6 +125,22 @@ def extract_features(photos: Mapping[str, Path], embedder: Embedder) -> Embedded
     side = math.isqrt(int(rows[0, -1]))
     features, cells, _ = np.hsplit(rows, [-side * side - 1, -1])
     return Embedded(features, cells.reshape(-1, side, side))
+
+
+def subject_features(photos: Mapping[str, Path], pipeline: Pipeline) -> Floats:
+    """Of the view that a model with a locator classifies."""
+
+    def compute(paths: Sequence[Path]) -> Iterator[Floats]:
+        for each in pipeline.score(map(Observation, paths), Options(), max(2, len(paths))):
+            if each.features is None:
+                raise DataError(f"Cannot read {each.source!s}: {each.error}.")
+            yield each.features
+
+    config, device = pipeline.model.config, choose_device(pipeline.device, len(photos))
+    key = Blueprint.of(pipeline.model).key(), config.locator, config.subject_size, device
+    title = f"Features from {config.architecture.backbone.name}"
+    vectors = cached(photos, key, compute, title, {})
+    return np.stack([vectors[digest] for digest in photos])
 
 
 def of_every_photo(

@@ -6,6 +6,7 @@ from dataclasses import replace
 from speciesid.data.dataset import Sample
 from speciesid.errors import DataError, some
 from speciesid.plugin.contracts import Task
+from speciesid.plugin.registry import registry
 from speciesid.progress import log
 from speciesid.taxonomy.names import NameIndex, name_key, ranked
 from speciesid.taxonomy.table import filled_in, is_label_map_of, read_taxa
@@ -13,7 +14,11 @@ from speciesid.taxonomy.taxon import Taxon
 
 
 def name_classes(
-    labels: Sequence[str], given: Sequence[Taxon], task: Task | None, sources: list[set[str]]
+    labels: Sequence[str],
+    given: Sequence[Taxon],
+    task: Task | None,
+    sources: list[set[str]],
+    language: str | None = None,
 ) -> dict[str, Taxon]:
     """By the user's table, and then the task's. `sources` has the labels of each data set."""
     taxa = filled_in(map(Taxon, labels), given, labels=True)
@@ -25,11 +30,15 @@ def name_classes(
     )
     own = filled_in(own, table, labels=True)
     if others and task and task.taxonomy:
-        others = filled_in(others, list(task.taxonomy()), labels=False)
+        others = filled_in(others, accepted := list(task.taxonomy()), labels=False)
+        foreign = [taxon.label for taxon in others if not taxon.scientific_name]
+        if (
+            named := registry().languages.with_aliases(accepted, foreign, language)
+        ) is not accepted:
+            others = filled_in(others, named, labels=False)
         # One data set's "Oystercatcher" is not another's, unless it is spelled just the same.
         table = [row if row.label in labels else replace(row, label=row.name) for row in table]
-    named = own + filled_in(others, table, labels=False)
-    return {taxon.label: ranked(taxon) for taxon in named}
+    return {taxon.label: ranked(taxon) for taxon in own + filled_in(others, table, labels=False)}
 
 
 def only_new(samples: list[Sample], taxa: dict[str, Taxon], old: Sequence[Taxon]) -> list[Sample]:

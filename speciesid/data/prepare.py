@@ -23,6 +23,7 @@ def prepare(
     taxa: "TableLike | None",
     known: Sequence[Taxon] = (),
     coarse: bool = False,
+    language: str | None = None,
 ) -> TrainingSet:
     """`known` are the classes of a model that is to be extended. `coarse` is as for `audit`."""
     given = [] if taxa is None else read_taxa(table_file(taxa))
@@ -36,7 +37,7 @@ def prepare(
         path = sources[0] if isinstance(sources[0], Path) else Path()
         facts = task.inspect(_counts(samples), names, path)
         given += [Taxon(label, name) for label, name in facts.names.items() if label not in names]
-    by_label = name_classes(labels, given, task, [{s.label for s in d} for d in datasets])
+    by_label = name_classes(labels, given, task, [{s.label for s in d} for d in datasets], language)
     samples = only_new(samples, by_label, known) if known else samples
     data = audit(samples, extending=bool(known), coarse=coarse)
     named = tuple(by_label[label] for label in data.classes)

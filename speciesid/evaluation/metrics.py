@@ -9,16 +9,16 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-
 from speciesid.data.dataset import Sample, data_sources, most_held_out, read_datasets
 from speciesid.errors import DataError, some
 from speciesid.evaluation.coverage import Coverage, CoverageTally
+from speciesid.models.tasks import classes_by_label
 from speciesid.pipeline import Options, Pipeline
+from speciesid.pipeline.decide import with_soft_priors
 from speciesid.progress import log, track
 from speciesid.records import Observation
 from speciesid.spreadsheet import TableLike
-from speciesid.taxonomy.names import NameIndex
+from speciesid.taxonomy.rollup import likeliest_first
 
 
 @dataclass(frozen=True)
@@ -67,23 +67,21 @@ class Evaluation:
         return asdict(self)
 
 
-def evaluate_data(
-    pipeline: Pipeline, data: Sequence[TableLike], threshold: float | None
-) -> Evaluation:
+def evaluate_data(pipeline: Pipeline, data: Sequence[TableLike], options: Options) -> Evaluation:
     with tempfile.TemporaryDirectory() as scratch:
         chosen = []
         for samples in read_datasets(data_sources(data), Path(scratch)):
             if split := samples[-1].split:
                 log.info(f"Scoring the {split} split.")
             chosen += most_held_out(samples)
-        return evaluate_samples(pipeline, chosen, threshold)
+        return evaluate_samples(pipeline, chosen, options)
 
 
 def evaluate_samples(
-    pipeline: Pipeline, samples: Sequence[Sample], threshold: float | None = None
+    pipeline: Pipeline, samples: Sequence[Sample], options: Options | None = None
 ) -> Evaluation:
-    index = NameIndex(taxa := pipeline.model.config.taxa)
-    accepted = {label: index.find(label) for label in sorted({s.label for s in samples})}
+    taxa, options = pipeline.model.config.taxa, options or Options()
+    accepted = classes_by_label(pipeline.model, {s.label for s in samples}, options.language)
     missing = Counter(sample.label for sample in samples if not accepted[sample.label])
     if not any(accepted.values()):
         raise DataError(
@@ -97,20 +95,20 @@ def evaluate_samples(
         for position in classes:
             words[position] = label
 
-    options = Options(threshold=threshold)
     tally = CoverageTally(pipeline.rules(options), pipeline.rules(Options()).thresholds)
     results = pipeline.score([Observation(s.path) for s in samples], options, len(samples))
+    results = pipeline.weigh(results, options)
     unreadable, losses, top5 = {}, [], 0
     pairs: Counter[tuple[str, str]] = Counter()
     for each, sample in zip(track(results, len(samples), "Scoring"), samples, strict=True):
         if each.scores is None:
             unreadable[str(sample.path)] = str(each.error)
             continue
-        scores, right = each.scores, accepted[sample.label]
+        scores, right = with_soft_priors(each), accepted[sample.label]
         tally.add(scores, each.ood_score, [taxa[position] for position in right])
         if not right:
             continue
-        best = np.argsort(-scores, kind="stable")[:5].tolist()
+        best = likeliest_first(scores, 5).tolist()
         pairs[sample.label, sample.label if best[0] in right else words[best[0]]] += 1
         top5 += not set(right).isdisjoint(best)
         losses.append(-math.log(max(float(scores[right].sum()), 1e-12)))

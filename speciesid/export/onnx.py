@@ -34,7 +34,8 @@ Run = Callable[[Pixels], list[Floats]]
 class _Whole(nn.Module):
     def __init__(self, network: Network, model: Model) -> None:
         super().__init__()
-        self.network, self.head = network, TorchHead(model)
+        self.network = network
+        self.head = TorchHead(model.head, model.config.calibration.temperature)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         features = self.network(pixels)

@@ -20,11 +20,11 @@ from speciesid.files import PathLike, filling
 from speciesid.identifier import Identifier, loaded
 from speciesid.media.decode import MOST_STRETCH, PADDING, Pixels
 from speciesid.models.folder import WEIGHTS, Model
+from speciesid.models.tasks import classes_by_label
 from speciesid.pipeline.read import map_pixels
 from speciesid.progress import log, track
 from speciesid.records import Observation
 from speciesid.spreadsheet import TableLike, table_file
-from speciesid.taxonomy.names import NameIndex
 
 LABELS, FACTS = "labels.txt", "model.json"
 _FILES = {"onnx": ("model.onnx",), "openvino": ("model.xml", "model.bin")}
@@ -121,8 +121,8 @@ def _check_destination(folder: Path, overwrite: bool) -> None:
 
 
 def _known(samples: list[Sample], model: Model) -> list[Sample]:
-    index, labels = NameIndex(model.config.taxa), sorted({sample.label for sample in samples})
-    if not (known := set(filter(index.find, labels))):
+    labels = classes_by_label(model, {sample.label for sample in samples})
+    if not (known := set(filter(labels.get, labels))):
         raise DataError(f"No label in the data ({some(labels)}) is a class of the model.")
     if others := [label for label in labels if label not in known]:
         log.warning(f"Left out labels that the model lacks ({len(others)}): {some(others)}.")
@@ -148,7 +148,8 @@ def _readable(samples: Sequence[Sample], size: int) -> list[Pixels]:
 
 
 def _score(model: Model, samples: list[Sample], plain: Path, paths: list[Path]) -> list[Any]:
-    size, index = model.config.architecture.preprocessing.size, NameIndex(model.config.taxa)
+    size = model.config.architecture.preprocessing.size
+    right = classes_by_label(model, {sample.label for sample in samples})
     runs = [runner(path) for path in (plain, *paths)]
 
     def likeliest(pixels: Pixels) -> list[list[int]]:
@@ -161,7 +162,7 @@ def _score(model: Model, samples: list[Sample], plain: Path, paths: list[Path]) 
             log.warning(f"Could not read {sample.path}: {result}")
         else:
             answers.append(np.equal(result, result[0]))
-            hits.append(np.isin(result, index.find(sample.label)))
+            hits.append(np.isin(result, right[sample.label]))
     if not hits:
         raise DataError("The data has no readable photo left to score. Give it more.")
     (before, *after), (_, *same) = np.mean(hits, 0).tolist(), np.mean(answers, 0).tolist()

@@ -35,7 +35,7 @@ _LAST = (
 )
 _LAST += ("captured_at", "fingerprint", "verdict", "model", "software")
 _LAST += ("scientific_name", *LINEAGE, "photo_id", "photo_ids")
-_LAST += ("detector", "detector_threshold", "detections", "reason_code")
+_LAST += ("detector", "detector_threshold", "detections", "reason_code", "out_of_range")
 _PLACE = ("latitude", "longitude")
 _NUMERIC = ("confidence", "probability", "box_", "detector_", *_PLACE)
 _MOST_CANDIDATES_READ = 20
@@ -73,6 +73,7 @@ def _cells(p: Prediction) -> dict[str, object]:
     cells["photos"] = "\n".join(filter(None, p.photos))
     cells["photo_ids"] = " ".join(filter(None, p.photo_ids))
     cells["detections"] = msgspec.json.encode(p.detections).decode() if p.detections else None
+    cells["out_of_range"] = "yes" if p.out_of_range else None
     if p.before:
         cells["name_before"] = p.before.name or "unknown"
         cells["confidence_before"] = p.before.confidence
@@ -94,6 +95,7 @@ def read_csv(path: Path) -> Iterator[Prediction]:
             if name.startswith(_NUMERIC):
                 record[name] = _number(cell, f"{where}: {name}")
         record |= {name: [cells[name]] for name in ("notes", "warnings") if name in cells}
+        record["out_of_range"] = "out_of_range" in cells
         record["photo_ids"] = cells.get("photo_ids", "").split()
         record["photos"] = cells["photos"].splitlines() if "photos" in cells else []
         record["box"] = [record.get(name) for name in _BOX] if _BOX[0] in cells else None

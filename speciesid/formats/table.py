@@ -18,6 +18,7 @@ _HEADER = [
     "Common name",
     "Rank",
     "Confidence",
+    "Best guess",
     "Before",
     "Box",
     "Place",
@@ -48,16 +49,23 @@ def write_table(predictions: Iterable[Prediction], out: TextIO, layout: Layout) 
 def _rows(p: Prediction, top_k: int) -> Iterator[list[str]]:
     photo = (p.path or "") + (f" and {len(p.photos) - 1} more" if p.photos else "")
     if p.error:
-        yield [photo, *[""] * 8, f"Error: {p.error}"]
+        yield [photo, *[""] * 9, f"Error: {p.error}"]
         return
     before = f"{p.before.name or 'unknown'} {_share(p.before.confidence)}" if p.before else ""
     box = ", ".join(f"{value:.2f}" for value in p.box) if p.box and p.box != WHOLE else ""
     place = "" if p.latitude is None else f"{p.latitude}, {p.longitude}"
     remarks = " ".join(filter(None, (p.reason, *p.warnings)))
-    yield [photo, *_cells(p, p.confidence), before.strip(), box, place, remarks]
+    yield [photo, *_cells(p, p.confidence), _best_guess(p), before.strip(), box, place, remarks]
     for position, candidate in enumerate(p.candidates if top_k > 1 else ()):
         if position or candidate.name != p.name:  # Otherwise it would repeat the answer.
-            yield ["", *_cells(candidate, candidate.probability), *[""] * 4]
+            yield ["", *_cells(candidate, candidate.probability), *[""] * 5]
+
+
+def _best_guess(p: Prediction) -> str:
+    if not p.candidates or p.verdict or (best := p.candidates[0]).name == p.name:
+        return ""
+    common = f" ({best.common_name})" if best.common_name not in (None, best.name) else ""
+    return f"{best.name}{common} {share(best.probability)}"
 
 
 def _cells(answer: Answer | Candidate, probability: float | None) -> list[str]:

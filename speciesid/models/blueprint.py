@@ -95,6 +95,7 @@ def lacking(part: PartConfig) -> ModelError:
 def packages_needed(config: ModelConfig) -> list[str]:
     """Those, besides speciesid, that supply the parts of a model."""
     architectures = [config.architecture, *(extra.architecture for extra in config.extras)]
+    architectures += filter(None, [config.locator])
     parts = [part for each in architectures for part in (each.backbone, each.attention) if part]
     return sorted({plugin_of(part).distribution for part in parts} - {PROJECT, ""})
 

@@ -22,8 +22,14 @@ def model_card(config: ModelConfig) -> str:
         network += f" from {source}."
     if attention := config.architecture.attention:
         network += f" Attention: {markdown_text(attention.name)}."
-    if config.calibration == Calibration():
+    if prompts := config.prompts:
+        network += f" Its classes are made from names: {markdown_text('; '.join(prompts))}."
+    elif config.calibration == Calibration():
         network += " Too few photos could be held out, so its confidence is not calibrated."
+    if locator := config.locator:
+        network += f" {markdown_text(locator.backbone.name)} finds the subject first."
+    if ranges := config.ranges:
+        network += f" With a place, the prior {markdown_text(ranges.prior)} weighs the classes."
     if glance := config.glance:
         network += (
             f" An early exit at {glance.size} px answers when its probability is at least "
@@ -39,11 +45,12 @@ def model_card(config: ModelConfig) -> str:
     classes = f"Classes by rank: {', '.join(f'{count} {rank}' for rank, count in ranks)}."
     if bases := Counter(taxon.basis for taxon in config.taxa if taxon.basis).most_common():
         classes += f" Basis of the names: {', '.join(f'{n} {markdown_text(b)}' for b, n in bases)}."
-    fitted = "by leaving species out"
+    fitted = "on no photos" if prompts else "by leaving species out"
     if field := facts.field_images:
         fitted = f"on {field:,} field photos that trained nothing else"
+    recipe = f" with the recipe {markdown_text(facts.recipe.get('name', ''))} on {facts.engine}"
     sections = [
-        f"# A speciesid model of {len(config.taxa)} classes",
+        f"# A speciesid model of {len(config.taxa):,} classes",
         network,
         *map(markdown_text, config.notes),
         f"Use it with `{_USAGE}`.",
@@ -52,10 +59,9 @@ def model_card(config: ModelConfig) -> str:
         markdown_text(facts.credit or "The source and terms of the photos were not stated."),
         "The backbone's weights keep their own licence.",
         "## Accuracy",
-        _accuracy_table(config),
+        *_accuracy(config),
         *map(markdown_text, facts.reasons),
-        f"Made by speciesid {facts.speciesid} with the recipe "
-        f"{markdown_text(facts.recipe.get('name', ''))} on {facts.engine}. "
+        f"Made by speciesid {facts.speciesid}{'' if prompts else recipe}. "
         "No test photo was used to fit or choose anything.",
         "## Limits",
         f"A name needs a confidence of {config.thresholds.confidence}, and a photo with a "
@@ -72,9 +78,12 @@ def used_with(card: str, option: str) -> str:
     return card.replace(_USAGE, f"{_PREDICT} {option}")
 
 
-def _accuracy_table(config: ModelConfig) -> str:
+def _accuracy(config: ModelConfig) -> list[str]:
+    if config.prompts and not (config.training.held_out or config.training.test):
+        tried = "With each set of field photos, and its species, left out of the fit:"
+        return [tried if config.training.reasons else "It has not been measured."]
     rows = ["| Measured by | Photos | Top-1 | Top-5 |", "|---|---|---|---|"]
     for score in filter(None, (config.training.held_out, config.training.test)):
         top5 = "" if score.top5_accuracy is None else f"{score.top5_accuracy:.1%}"
         rows.append(f"| {score.method} | {score.images:,} | {score.accuracy:.1%} | {top5} |")
-    return "\n".join(rows)
+    return ["\n".join(rows)]

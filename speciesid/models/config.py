@@ -10,7 +10,9 @@ from speciesid.plugin.recipe import Count, Pooling, Positive, Size
 from speciesid.records import Probability
 from speciesid.taxonomy.taxon import Taxon
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+# Only a model from names needs the newest. Others stay readable for earlier releases.
+USUAL_FORMAT = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +91,16 @@ class EnsembleMember:
     calibration: Calibration
 
 
+@dataclass(frozen=True, kw_only=True)
+class Ranges:
+    """A class's weight at a place: how often it is seen there, over how often in the world."""
+
+    prior: str
+    here: float = 0.65
+    world: float = 0.0
+    """The powers to which the two are raised."""
+
+
 class Epoch(Struct, frozen=True, omit_defaults=True):
     phase: int | float
     loss: float
@@ -123,7 +135,7 @@ class TrainingFacts(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelConfig:
-    format_version: int = FORMAT_VERSION
+    format_version: int = USUAL_FORMAT
     weights_sha256: str = ""
     architecture: Architecture
     calibration: Calibration = Calibration()
@@ -134,6 +146,12 @@ class ModelConfig:
     extras: tuple[EnsembleMember, ...] = ()
     subject_size: Annotated[float, Meta(gt=0, le=1)] | None = None
     """How much of a typical training photo's side the subject takes. None: never crop."""
+    locator: Architecture | None = None
+    """A small network that finds the subject, so that the main one runs once."""
+    ranges: Ranges | None = None
+    """Used whenever a photo's place is known."""
+    prompts: tuple[str, ...] = ()
+    """For a model from names: what its classes' rows were made of."""
     measurements: tuple[Measurement, ...] = ()
     notes: tuple[str, ...] = ()
     """Stated with every result."""

@@ -66,6 +66,10 @@ def has_model(folder: Path) -> bool:
     return model_file(folder, CONFIG).exists()
 
 
+def digest_of(folder: Path) -> str:
+    return file_sha256(model_file(folder, CONFIG))
+
+
 def read_model(folder: Path) -> Model:
     if not folder.is_dir():
         raise ModelError(
@@ -162,9 +166,18 @@ def model_files(model: Model, card: str) -> dict[str, bytes]:
     config = replace(model.config, weights_sha256=hashlib.sha256(weights).hexdigest())
     return {
         WEIGHTS: weights,
-        CONFIG: msgspec.json.format(msgspec.json.encode(config), indent=1) + b"\n",
+        CONFIG: _config_text(config),
         CARD: card.encode(),
     }
+
+
+def _config_text(config: ModelConfig) -> bytes:
+    """Thousands of taxa stay small and readable with a line each, and no empty fields."""
+    if config.format_version < FORMAT_VERSION:
+        return msgspec.json.format(msgspec.json.encode(config), indent=1) + b"\n"
+    start = msgspec.json.format(msgspec.json.encode(replace(config, taxa=())), indent=1)
+    taxa = (msgspec.json.encode({k: v for k, v in vars(t).items() if v}) for t in config.taxa)
+    return start.removesuffix(b"]\n}") + b"\n" + b",\n".join(taxa) + b"\n]}\n"
 
 
 def write_model(folder: Path, files: dict[str, bytes], overwrite: bool = False) -> None:

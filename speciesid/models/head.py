@@ -13,13 +13,18 @@ Labels = NDArray[np.intp]
 _MOST_AXES = 128
 # From 0 to 1, where 1 means no whitening.
 _SHRINKAGE = 0.4
-_ROW_LENGTH = 16
+ROW_LENGTH = 16
 # How firmly a row is held to its class's mean. A row that roams fits the training photos' style.
 _ANCHOR = 0.2
 _STEPS = 15
 _STAND_INS, _LEAST_STAND_INS_A_CLASS = 1000, 5
 # The old rows never learnt to avoid the new classes' photos. This evens that out, in logits.
 _HEAD_START = 0.5
+_MOST_EXACT_ROWS = 1000
+LENDING_START = 0.3
+"""The likeness to an exemplar above which its genus and family gain."""
+VOUCHING = 0.1
+"""How far above an exemplar's start a photo is familiar, whatever a screen says."""
 
 
 def softmax(logits: Floats) -> Floats:
@@ -88,17 +93,59 @@ class Whitening:
 
 
 @dataclass(frozen=True)
+class Exemplars:
+    """What labelled photos add to a head from names: a bonus for looking like them."""
+
+    likeness: "Head"
+    """It has a row for each exemplar, which stands for some photos of one class."""
+    classes: Labels
+    gains: Floats
+    starts: Floats
+    """An exemplar's class gains so many logits for each unit of likeness above this."""
+    kin: Labels
+    """The number of each class's genus, and of its family."""
+    lent: Floats
+    """The gains for all of the nearest exemplar's genus, and for all of its family."""
+
+    def cosines(self, features: Floats) -> Floats:
+        return self.likeness.logits(features) / np.float32(ROW_LENGTH)
+
+    def excess(self, features: Floats) -> Floats:
+        return (self.cosines(features) - self.starts).clip(0)
+
+    def bonus(self, features: Floats) -> Floats:
+        cosines = self.cosines(features)
+        above = (cosines.max(axis=1, keepdims=True) - np.float32(LENDING_START)).clip(0)
+        nearest = self.kin[:, self.classes[cosines.argmax(axis=1)], None]
+        bonus: Floats = above * np.einsum("k,knc->nc", self.lent, self.kin[:, None] == nearest)
+        np.add.at(bonus.T, self.classes, (self.gains * (cosines - self.starts).clip(0)).T)
+        return bonus
+
+
+@dataclass(frozen=True)
+class Screen:
+    """Vectors of texts that say what the classes have in common, and what else a photo may show."""
+
+    own: Floats
+    others: Floats
+
+
+@dataclass(frozen=True)
 class Head:
     weight: Floats
     bias: Floats
     covariance: Covariance | None = None
     whitening: Whitening | None = None
+    exemplars: Exemplars | None = None
+    screen: Screen | None = None
+    clarity: Floats | None = None
+    """A row and last an offset. They give a factor, which makes a blurred photo count for less."""
 
     @classmethod
-    def fit(cls, features: Floats, labels: Labels) -> "Head":
+    def fit(cls, features: Floats, labels: Labels, centring: float = 1) -> "Head":
         """Cosines to one learnt direction a class, after whitening. `labels` run from 0."""
         covariance = Covariance.fit(features, labels)
-        mean = class_means(features, labels).mean(axis=0)
+        mean = np.float32(centring) * class_means(features, labels).mean(axis=0)
         variances, others = covariance.variances, len(mean) - len(covariance.axes)
         typical = (variances[:-1].sum() + variances[-1] * others) / len(mean)
         shrunk = (1 - _SHRINKAGE) * variances / max(typical, 1e-20) + _SHRINKAGE
@@ -106,7 +153,7 @@ class Head:
         none = np.zeros((0, len(mean)), np.float32)
         blank = cls(none, np.zeros(len(covariance.centres), np.float32), covariance, whitening)
         inputs = blank.inputs(features)
-        rows = _fit_rows(inputs, labels, class_means(inputs, labels), _ROW_LENGTH, inputs @ none.T)
+        rows = _fit_rows(inputs, labels, class_means(inputs, labels), ROW_LENGTH, inputs @ none.T)
         return replace(blank, weight=rows)
 
     def with_classes(self, features: Floats, labels: Labels, bias: Floats) -> "Head":
@@ -134,10 +181,25 @@ class Head:
         return unit(self._damped(features - self.whitening.mean)) if self.whitening else features
 
     def logits(self, features: Floats) -> Floats:
-        return _dot(self.inputs(features), self.weight) + self.bias
+        logits = _dot(self.inputs(features), self.weight)
+        if self.clarity is not None:
+            logits *= _dot(features, self.clarity[None, :-1]) + self.clarity[-1]
+        logits += self.bias
+        return logits + self.exemplars.bonus(features) if self.exemplars else logits
 
     def ood_score(self, features: Floats) -> Floats:
-        """The cosine to the nearest class centre, or 1 if the centres are not known."""
+        """The cosine to the nearest class centre, or 1 if the centres are not known.
+
+        With a screen: how much better its own texts fit than the others, unless an exemplar is
+        close enough to vouch for the photo.
+        """
+        if self.screen:
+            own, others = (_dot(features, rows).max(axis=1) for rows in vars(self.screen).values())
+            margin: Floats = own - others
+            if self.exemplars:
+                above = (self.exemplars.cosines(features) - self.exemplars.starts).max(axis=1)
+                margin = np.maximum(margin, above - VOUCHING)
+            return margin
         if not self.covariance:
             return np.ones(len(features), np.float32)
         nearest: Floats = _dot(unit(features), self.covariance.centres).max(axis=1)
@@ -146,6 +208,10 @@ class Head:
     def direction(self, position: int) -> Floats:
         """The change in features that most favours one class over the others."""
         row: Floats = self._damped(self.weight[[position]] - self.weight.mean(axis=0))[0]
+        if self.exemplars:
+            gains = np.where(self.exemplars.classes == position, self.exemplars.gains, 0).clip(0)
+            for exemplar in np.flatnonzero(gains).tolist():
+                row += gains[exemplar] / ROW_LENGTH * self.exemplars.likeness.direction(exemplar)
         return row
 
     def _damped(self, rows: Floats) -> Floats:
@@ -159,7 +225,14 @@ class Head:
         tensors: dict[str, NDArray[Any]] = {"weight": self.weight, "bias": self.bias}
         tensors |= vars(self.covariance) if self.covariance else {}
         tensors |= vars(self.whitening) if self.whitening else {}
-        for key in {"centres", "axes", *(["weight"] if self.whitening else [])} & tensors.keys():
+        tensors |= vars(self.screen) if self.screen else {}
+        tensors |= {} if self.clarity is None else {"clarity": self.clarity}
+        if self.exemplars:
+            parts = dict(vars(self.exemplars))
+            tensors |= parts.pop("likeness").tensors("likeness")
+            tensors |= {f"exemplars.{key}": tensor for key, tensor in parts.items()}
+        is_large = self.whitening or len(self.weight) > _MOST_EXACT_ROWS
+        for key in {"centres", "axes", *(["weight"] if is_large else [])} & tensors.keys():
             steps = np.abs(tensors[key]).max(axis=1, keepdims=True).clip(1e-12) / 127
             tensors[key] = np.round(tensors[key] / steps).astype(np.int8)
             tensors[f"{key}_step"] = steps
@@ -176,13 +249,20 @@ class Head:
             steps = [tensors.get(f"{name}.{key}_step", np.float32(1)) for key in keys]
             return [tensors[f"{name}.{key}"] * step for key, step in zip(keys, steps, strict=True)]
 
-        covariance = whitening = None
+        covariance = whitening = exemplars = screen = None
         if f"{name}.centres" in tensors:
             covariance = Covariance(*part(Covariance))
         if f"{name}.gains" in tensors:
             whitening = Whitening(*part(Whitening))
+        if f"{name}.likeness.weight" in tensors:
+            rest = (tensors[f"{name}.exemplars.{field.name}"] for field in fields(Exemplars)[1:])
+            exemplars = Exemplars(cls.of(tensors, f"{name}.likeness"), *rest)
+        if f"{name}.own" in tensors:
+            screen = Screen(*part(Screen))
         weight, bias = part(cls, "weight", "bias")
-        return cls(weight, bias, covariance, whitening)
+        return cls(
+            weight, bias, covariance, whitening, exemplars, screen, tensors.get(f"{name}.clarity")
+        )
 
 
 def class_means(rows: Floats, labels: Labels) -> Floats:

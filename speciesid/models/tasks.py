@@ -1,7 +1,8 @@
 """From a task's name, a folder or a Hub reference to a model."""
 
 import os
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,14 +11,14 @@ from speciesid.errors import ModelError, SpeciesIdError
 from speciesid.files import PathLike, local_path
 from speciesid.models import hub
 from speciesid.models.cache import cache_folder, cache_key
-from speciesid.models.config import FORMAT_VERSION
-from speciesid.models.folder import CONFIG, Model, read_hub_model, read_model
+from speciesid.models.config import USUAL_FORMAT
+from speciesid.models.folder import CONFIG, Model, digest_of, read_hub_model, read_model
 from speciesid.models.installed import check_task_name, installed_tasks, is_task
 from speciesid.plugin.contracts import Archive, Task
 from speciesid.plugin.registry import registry
 from speciesid.records import Prediction
-from speciesid.taxonomy.table import filled_in, read_taxa, renamed
-from speciesid.taxonomy.taxon import Taxon
+from speciesid.taxonomy.table import filled_in, is_label_map_of, read_taxa, renamed
+from speciesid.taxonomy.taxon import BROAD, Taxon
 
 Train = Callable[[Task, Archive, Path], None]
 """Makes a task's model from its archive, in that folder."""
@@ -35,9 +36,10 @@ def task_model(name: str, train: Train | None) -> tuple[Model, Task | None]:
     model, task = replace(_task_model(name, train), name=name), registry().tasks.items.get(name)
     if task and task.measurements:  # Its plugin may be newer than the model.
         model = model.changed(measurements=task.measurements)
-    if task and task.taxa:
+    if task and (is_ready := bool(task.model) and name not in installed_tasks()):
+        model = model.changed(notes=(*model.config.notes, *task.notes))
+    if task and task.taxa and not model.config.prompts:  # Its names are what it was made of.
         own, table = model.config.taxa, read_taxa(task.taxa)
-        is_ready = task.model and name not in installed_tasks()
         taxa = renamed(own, table) if is_ready else filled_in(own, table, labels=False)
         if (names := [t.name for t in taxa]) != [t.name for t in own]:  # It answers differently.
             model = replace(model, digest=cache_key(model.digest, names))
@@ -58,7 +60,7 @@ def _task_model(name: str, train: Train | None) -> Model:
             f"The task {name!r} comes with no model. "
             f"Train one with `speciesid finetune DATA --task {name} --install {name}`."
         )
-    folder = cache_folder("models") / cache_key(name, task.archive.hash, FORMAT_VERSION)
+    folder = cache_folder("models") / cache_key(name, task.archive.hash, USUAL_FORMAT)
     if not (folder / CONFIG).exists():
         train(task, task.archive, folder)
     return read_model(folder)
@@ -70,11 +72,39 @@ def stored_model(reference: PathLike) -> Model:
     return read_model(local_path(reference))
 
 
+def task_with(digest: str) -> str | None:
+    """The task that ships the model whose hash starts so. Its name may once have been another."""
+    for name, task in registry().tasks.items.items() if digest else ():
+        with suppress(OSError):
+            if isinstance(task.model, Path) and digest_of(task.model).startswith(digest):
+                return name
+    return None
+
+
 def classes_behind(p: Prediction) -> tuple[Taxon, ...]:
     """None, unless the model is a task's that opens with no download or training."""
-    name = (p.model or "").rpartition("@")[0]
+    name, _, digest = (p.model or "").rpartition("@")
+    if name not in installed_tasks():
+        name = task_with(digest) or name
     task = registry().tasks.items.get(name)
     if name in installed_tasks() or (task and isinstance(task.model, Path)):
         with suppress(SpeciesIdError):
             return task_model(name, None)[0].config.taxa
     return ()
+
+
+def classes_by_label(
+    model: Model, labels: Iterable[str], language: str | None = None
+) -> dict[str, list[int]]:
+    """For each label of some photos, the positions of the classes that would be right."""
+    taxa, labels, task = model.config.taxa, sorted(labels), registry().tasks.items.get(model.name)
+    table = read_taxa(task.taxa) if task and task.taxa and model.config.prompts else []
+    if table and is_label_map_of(table, labels):  # Its task's own data set, which it never saw.
+        within: dict[str | None, list[int]] = defaultdict(list)
+        for position, taxon in enumerate(taxa):
+            for name in {taxon.name, *map(taxon.ancestor, BROAD)}:
+                within[name].append(position)
+        rows = filled_in(map(Taxon, labels), table, labels=True)
+        return {row.label: within[row.scientific_name or ""] for row in rows}
+    index = registry().languages.index(taxa, labels, language)
+    return {label: index.find(label) for label in labels}

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, normalize
@@ -12,20 +13,28 @@ from speciesid.media.formats import detached
 from speciesid.models.blueprint import Blueprint
 from speciesid.models.config import Preprocessing
 from speciesid.models.folder import Model
+from speciesid.models.head import LENDING_START, ROW_LENGTH, VOUCHING, Head
 from speciesid.nn.network import build_network
 
 
 class TorchHead(nn.Module):
-    """What `Head` does in NumPy, since prediction must not import torch. It is calibrated."""
+    """What `Head` does in NumPy, since prediction must not import torch."""
 
-    def __init__(self, model: Model) -> None:
+    clarity: Tensor | None
+
+    def __init__(self, head: Head, temperature: float) -> None:
         super().__init__()
-        head, temperature = model.head, model.config.calibration.temperature
         self.weight = nn.Parameter(torch.tensor(head.weight / temperature))
         self.bias = nn.Parameter(torch.tensor(head.bias / temperature))
         self._whitens, self._has_centres = bool(head.whitening), bool(head.covariance)
-        for part in filter(None, (head.covariance, head.whitening)):
-            for name, array in vars(part).items():
+        self._has_screen, self._temperature = bool(head.screen), temperature
+        self.likeness = head.exemplars and TorchHead(head.exemplars.likeness, ROW_LENGTH)
+        self.register_buffer(
+            "clarity", None if head.clarity is None else torch.tensor(head.clarity)
+        )
+        parts = head.covariance, head.whitening, head.screen, head.exemplars
+        for name, array in (item for part in parts if part for item in vars(part).items()):
+            if isinstance(array, np.ndarray):
                 self.register_buffer(name, torch.tensor(array))
 
     def forward(self, features: Tensor) -> Tensor:
@@ -33,9 +42,29 @@ class TorchHead(nn.Module):
             mean, axes, gains = map(self.get_buffer, ("mean", "axes", "gains"))
             features = features - mean
             features = normalize(features + (linear(features, axes) * (gains - 1)) @ axes)
-        return linear(features, self.weight, self.bias)
+        logits = linear(features, self.weight)
+        if self.clarity is not None:
+            logits = logits * linear(features, self.clarity[None, :-1], self.clarity[-1:])
+        logits = logits + self.bias
+        if not self.likeness:
+            return logits
+        return logits + self._bonus(self.likeness(features)) / self._temperature
+
+    def _bonus(self, cosines: Tensor) -> Tensor:
+        names = "classes", "gains", "starts", "kin", "lent"
+        classes, gains, starts, kin, lent = map(self.get_buffer, names)
+        above = (cosines.amax(dim=1, keepdim=True) - LENDING_START).relu()
+        nearest = kin[:, classes[cosines.argmax(dim=1)], None]
+        bonus = above * (lent[:, None, None] * (kin[:, None] == nearest)).sum(dim=0)
+        return bonus.scatter_add(1, classes.expand_as(cosines), gains * (cosines - starts).relu())
 
     def ood_score(self, features: Tensor) -> Tensor:
+        if self._has_screen:
+            own, others = (linear(features, self.get_buffer(n)).amax(1) for n in ("own", "others"))
+            if not self.likeness:
+                return own - others
+            above = (self.likeness(features) - self.get_buffer("starts")).amax(dim=1)
+            return torch.maximum(own - others, above - VOUCHING)
         if not self._has_centres:
             return torch.ones_like(features[:, 0])
         return linear(normalize(features), self.get_buffer("centres")).amax(dim=1)
@@ -46,7 +75,8 @@ class Classifier(nn.Module):
 
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.network, self.head = build_network(Blueprint.of(model)), TorchHead(model)
+        self.network = build_network(Blueprint.of(model))
+        self.head = TorchHead(model.head, model.config.calibration.temperature)
 
     def forward(self, images: Tensor) -> Tensor:
         logits: Tensor = self.head(self.network.head(self.network.backbone(images)))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, groupby, islice
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 from speciesid import engines
 from speciesid.errors import SpeciesIdError
@@ -22,8 +22,10 @@ from speciesid.pipeline.decide import Rules, decide
 from speciesid.pipeline.detect import detect
 from speciesid.pipeline.inputs import Group
 from speciesid.pipeline.priors import build_priors, priors
+from speciesid.pipeline.ranges import Location, Place, RangePrior, checked_location, located
 from speciesid.pipeline.read import in_batches, read
 from speciesid.plugin.registry import registry
+from speciesid.progress import log
 from speciesid.records import Observation, Prediction
 from speciesid.taxonomy.rollup import RollUp
 
@@ -37,8 +39,31 @@ class Options:
     coordinates: bool = False
     priors: Mapping[str, Any] = field(default_factory=dict)
     """Values by the prior's name."""
+    location: Place | Literal[False] | None = None
+    """None for each photo's own, and False for none."""
+    language: str | None = None
     detector: str | None = None
     detector_argument: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        top_k: int = 5,
+        threshold: float | None = None,
+        coordinates: bool = False,
+        priors: Mapping[str, Any] | None = None,
+        location: Location = None,
+        language: str | None = None,
+    ) -> "Options":
+        """From a caller's arguments."""
+        return cls(
+            top_k=top_k,
+            threshold=threshold,
+            coordinates=coordinates,
+            priors=priors or {},
+            location=checked_location(location),
+            language=registry().languages.code(language),
+        )
 
 
 class Pipeline:
@@ -48,6 +73,8 @@ class Pipeline:
         engines.check_device(device)
         self.model, self.device, self.best, self.crop = model, device, best, crop
         self._rollup = RollUp(model.config.taxa)
+        self.ranges = RangePrior(model.config)
+        self._has_hinted = False
         self._cascades: dict[str, Cascade] = {}
         self._opening = threading.Lock()
 
@@ -55,14 +82,36 @@ class Pipeline:
         self, groups: Iterable[Group], options: Options, count: int
     ) -> Iterator[list[Prediction]]:
         """Every stage: each group's records, lazily and in order. `count` is as for `score`."""
-        rules, built = self.rules(options), build_priors(self.model.config.taxa, options.priors)
+        rules = self.rules(options)
         stream = (replace(o, group=number) for number, group in enumerate(groups) for o in group)
-        weighed = priors(self.score(stream, options, count), built)
+        weighed = self.weigh(self.score(stream, options, count), options)
         combined = aggregate(weighed, rules.thresholds.familiarity)
         return (
             list(decide(group, rules, self.model, options.coordinates))
             for _, group in groupby(combined, key=lambda each: each.group)
         )
+
+    def weigh(self, scored: Iterable[Observation], options: Options) -> Iterator[Observation]:
+        """The fourth stage. Only a model that was calibrated with ranges uses them unasked."""
+        config = self.model.config
+        built, placed = build_priors(config.taxa, options.priors), located(scored, options.location)
+        if options.location and not self.ranges.at(None):
+            log.warning("No plugin has ranges for this model, so the location weighs nothing.")
+        elif options.location or config.ranges:
+            # Asked for by name, it would count twice.
+            built = {n: w for n, w in built.items() if not registry().priors.get(n).is_range}
+            built["ranges"] = self.ranges
+        is_wanted = config.ranges and options.location is None
+        return priors(map(self._hinting, placed) if is_wanted else placed, built)
+
+    def _hinting(self, each: Observation) -> Observation:
+        if each.scores is not None and not each.location and not self._has_hinted:
+            self._has_hinted = True
+            log.info(
+                "A place would give more and better names. For photos without GPS, "
+                "give --location LAT,LON."
+            )
+        return each
 
     def score(
         self, observations: Iterable[Observation], options: Options, count: int
@@ -108,7 +157,8 @@ class Pipeline:
             thresholds = (
                 replace(thresholds, confidence=float(threshold)) if threshold else Thresholds()
             )
-        return Rules(rollup=self._rollup, thresholds=thresholds, top_k=options.top_k)
+        names = registry().languages.names(options.language)
+        return Rules(rollup=self._rollup, thresholds=thresholds, top_k=options.top_k, names=names)
 
     def cascade(self, photos: int) -> Cascade:
         device = engines.choose_device(self.device, photos)

@@ -9,7 +9,7 @@ from speciesid.engines import Embedder
 from speciesid.errors import ImageError, ModelError
 from speciesid.media.box import WHOLE, Box
 from speciesid.media.decode import Photo, Pixels
-from speciesid.models.blueprint import Member, members_of
+from speciesid.models.blueprint import Blueprint, Member, members_of
 from speciesid.models.folder import Model
 from speciesid.models.head import Floats, softmax
 from speciesid.pipeline.subject import subject_in_photo
@@ -21,6 +21,8 @@ _MOST_CROPS = 2
 # A crop must be this much smaller than the last view to be worth a pass.
 _WORTH_CROPPING = 0.8
 _AROUND_A_BOX = 1.1
+# Views of a locator's subject, in its sides. Its map peaks on the head and may leave out the rest.
+_WIDE, _TIGHT = 2.4, 1.6
 
 
 def classify(
@@ -61,6 +63,8 @@ class _Passes:
     logits: list[Floats] = field(default_factory=list)
     weights: list[float] = field(default_factory=list)
     ood_score: float = -1
+    features: Floats | None = None
+    subject: Box | None = None
 
     def add(self, logits: Floats, weight: float, ood_score: float) -> None:
         self.logits.append(logits)
@@ -83,11 +87,24 @@ class _Passes:
         self.photo.trim()
         return not self.observation.error
 
+    def frame(self, grow: float, below: float = np.inf) -> bool:
+        """Move to a view of the locator's subject, if it is `below` this share of the last."""
+        if not self.subject or self.observation.error:
+            return False
+        view = self.subject.squared(self.aspect, grow)
+        is_new = view != self.view and view.side(self.aspect) < below * self.view.side(self.aspect)
+        self.closer = view if is_new else None
+        return self.crop()
+
     def result(self) -> Observation:
         if self.observation.error:
             return self.observation
         return replace(
-            self.observation, scores=self.scores, ood_score=self.ood_score, view=self.view
+            self.observation,
+            scores=self.scores,
+            ood_score=self.ood_score,
+            view=self.view,
+            features=self.features,
         )
 
 
@@ -100,8 +117,8 @@ class _Network:
 
     def __call__(
         self, pixels: Sequence[Pixels], alone: bool
-    ) -> Iterator[tuple[Floats, float, Floats]]:
-        """Calibrated logits, the out-of-distribution score and the subject's map, for each."""
+    ) -> Iterator[tuple[Floats, float, Floats, Floats]]:
+        """Calibrated logits, the out-of-distribution score, the subject's map and the features."""
         if not pixels:
             return iter(())
         features, maps = self.embedder.embed(pixels, alone)
@@ -111,7 +128,7 @@ class _Network:
                 "or install the version of the backbone's plugin that it was trained with."
             )
         logits = self._head.logits(features) / self._temperature
-        return zip(logits, self._head.ood_score(features).tolist(), maps, strict=True)
+        return zip(logits, self._head.ood_score(features).tolist(), maps, features, strict=True)
 
 
 class Cascade:
@@ -124,22 +141,46 @@ class Cascade:
         small = others.pop(0) if model.config.glance else None
         self._main = _Network(main, device)
         self._small = _Network(small, device) if small and not best else None
+        locator = model.config.locator if self._subject_size else None
+        self._locator = Embedder(Blueprint(locator), device) if locator else None
         self._ensemble = [_Network(member, device) for member in others if best]
         self.size, self.batch_size = main.blueprint.size, self._main.embedder.engine.batch_size
 
     def prepare(self) -> None:
+        if self._locator:
+            self._locator.engine.prepare()
         (self._small or self._main).embedder.engine.prepare()
 
     def run(self, batch: list[_Passes], threshold: float, alone: bool) -> None:
         # A later pass may overturn an answer, so stopping needs more than naming does.
         margin = threshold + (1 - threshold) / 3
         sure = max(margin, _SURE_AT_BEST if self._best else _SURE)
+        self._locate([each for each in batch if not each.observation.box], alone)
+        batch = [each for each in batch if not each.observation.error]
         pending = self._exit_early(batch, margin, alone)
         for crops_left in reversed(range(_MOST_CROPS + 1)):
             self._forward(pending, alone)
             pending = [e for e in pending if crops_left and self._unsure(e, sure) and e.crop()]
         if self._best:
-            self._augment([each for each in batch if self._unsure(each, sure)], alone)
+            pending = [each for each in batch if self._unsure(each, sure)]
+            self._forward([each for each in pending if each.frame(_TIGHT)], alone)
+            self._augment(pending, alone)
+
+    def _locate(self, batch: list[_Passes], alone: bool) -> None:
+        """A small subject is found once more in a crop, where the map shows it more finely."""
+        if not self._locator or not self._subject_size:
+            return
+        pending = batch
+        for is_last in (False, True):
+            if not pending:
+                break
+            maps = self._locator.embed([each.pixels for each in pending], alone).maps
+            for each, heat in zip(pending, maps, strict=True):
+                each.subject = subject_in_photo(heat, each.view, each.aspect)
+            grow = 1 / self._subject_size
+            pending = [e for e in pending if not is_last and e.frame(grow, _WORTH_CROPPING)]
+        for each in batch:
+            each.frame(_WIDE)
 
     def _unsure(self, each: _Passes, sure: float, classes: int | None = None) -> bool:
         unfamiliar = each.ood_score < self._config.thresholds.familiarity
@@ -150,7 +191,7 @@ class Cascade:
         if not self._small or not (config := self._config.glance):
             return batch
         unsure, results = [], self._small([each.pixels for each in batch], alone)
-        for each, (logits, ood_score, _) in zip(batch, results, strict=True):
+        for each, (logits, ood_score, *_) in zip(batch, results, strict=True):
             each.add(logits, 1, ood_score)
             if self._unsure(each, max(sure, config.threshold), config.classes):
                 each.logits, each.weights, each.ood_score = [], [], -1
@@ -159,9 +200,10 @@ class Cascade:
 
     def _forward(self, batch: list[_Passes], alone: bool) -> None:
         results = self._main([each.pixels for each in batch], alone)
-        for each, (logits, ood_score, heat) in zip(batch, results, strict=True):
+        for each, (logits, ood_score, heat, features) in zip(batch, results, strict=True):
+            each.features = features if each.features is None else each.features
             filled, each.closer = 1.0, None
-            if self._subject_size and not each.observation.box:
+            if self._subject_size and not self._locator and not each.observation.box:
                 subject = subject_in_photo(heat, each.view, each.aspect)
                 crop = subject.squared(each.aspect, 1 / self._subject_size)
                 filled = min(1, crop.side(each.aspect) / each.view.side(each.aspect))
@@ -175,5 +217,5 @@ class Cascade:
         views = [(each, pixels, weight) for each in batch for pixels, weight in each.views]
         for network, step, trust in [(self._main, -1, 1), *((n, 1, 2) for n in self._ensemble)]:
             results = network([pixels[:, ::step] for _, pixels, _ in views], alone)
-            for (each, _, weight), (logits, _, _) in zip(views, results, strict=True):
+            for (each, _, weight), (logits, *_) in zip(views, results, strict=True):
                 each.add(logits, weight * trust, each.ood_score)

@@ -1,7 +1,8 @@
 """Stage 6: from scores to a class, the rank above it that is sure, or unknown."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,11 +14,14 @@ from speciesid.models.folder import Model
 from speciesid.models.head import Floats
 from speciesid.pipeline.detect import detections_of
 from speciesid.records import Answer, Candidate, Observation, Prediction, Weights, names_of, share
-from speciesid.taxonomy.rollup import RollUp, rounded
-from speciesid.taxonomy.taxon import BROAD, Rank
+from speciesid.taxonomy.rollup import RollUp, likeliest_first, rounded
+from speciesid.taxonomy.taxon import BROAD, Rank, Taxon
 
 # A photo this clear is never given another name because a prior rules its class out.
 _CLEAR = 0.8
+# The clearer a photo is of a class that is out of range, the less the place may say. From the
+# second probability on, that class stays the likeliest, though it is less sure.
+_STRAY_PROBABILITIES, _PHOTO_ALONE = (0.6, 0.75), (0, 2 / 3)
 _MORE_FRAMES = "The file has more frames or pages, and only the first was read."
 _DETECTED = {"empty": "no animal", "person": "a person", "vehicle": "a vehicle"}
 
@@ -27,6 +31,8 @@ class Rules:
     rollup: RollUp
     thresholds: Thresholds
     top_k: int = 0
+    names: Mapping[str, str] = field(default_factory=dict)
+    """Common names in the user's language, by scientific name."""
 
     def answer(self, scores: Floats, ood_score: float) -> Answer:
         if ood_score < self.thresholds.familiarity:
@@ -34,7 +40,7 @@ class Rules:
             return Answer(status="unknown", reason=reason, reason_code="unfamiliar")
         taxon, confidence = self.rollup.likeliest(scores)
         if confidence >= (needed := self._needed(taxon.rank)):
-            answer = Answer(**names_of(taxon), confidence=confidence)
+            answer = Answer(**self._names_of(taxon), confidence=confidence)
             reason = f"The model learnt {taxon.label} as a whole {taxon.rank}."
             broad = taxon.rank in BROAD
             return replace(answer, reason=reason, reason_code="broad_class") if broad else answer
@@ -43,9 +49,18 @@ class Rules:
             if total >= self._needed(above.rank):
                 reason = f"Sure only of the {above.rank}: {doubt}"
                 return Answer(
-                    **names_of(above), confidence=total, reason=reason, reason_code="rolled_up"
+                    **self._names_of(above),
+                    confidence=total,
+                    reason=reason,
+                    reason_code="rolled_up",
                 )
         return Answer(status="unknown", reason=f"Not sure: {doubt}", reason_code="unsure")
+
+    def _names_of(self, taxon: Taxon) -> dict[str, Any]:
+        return names_of(taxon) | {"common_name": self._common_name(taxon)}
+
+    def _common_name(self, taxon: Taxon) -> str | None:
+        return self.names.get(taxon.scientific_name or "", taxon.common_name)
 
     def _needed(self, rank: Rank) -> float:
         """A species that the model lacks often looks just like one of another genus, so claiming a
@@ -59,12 +74,12 @@ class Rules:
                 label=(taxon := self.rollup.taxa[i]).label,
                 name=taxon.name,
                 scientific_name=taxon.scientific_name,
-                common_name=taxon.common_name,
+                common_name=self._common_name(taxon),
                 current_name=taxon.current_name,
                 rank=taxon.rank,
                 probability=rounded(scores[i]),
             )
-            for i in np.argsort(-scores, kind="stable")[: self.top_k][:most]
+            for i in likeliest_first(scores, self.top_k)[:most]
         )
         return replace(answer, candidates=candidates)
 
@@ -74,8 +89,11 @@ def decide(
 ) -> Iterator[Prediction]:
     for each in observations:
         metadata = each.metadata or Metadata()
-        answer, before, warnings = _answer(each, rules)
+        answer, before, warnings, out_of_range = _outcome(each, rules)
         warnings = [*each.warnings, *warnings, *[_MORE_FRAMES] * metadata.more_frames]
+        # The photo's own is the more exact.
+        own = None if metadata.latitude is None else (metadata.latitude, metadata.longitude)
+        latitude, longitude = (coordinates and (own or each.location)) or (None, None)
         has_view = each.scores is not None and not each.members
         yield Prediction(
             **vars(answer),
@@ -87,13 +105,14 @@ def decide(
             # An error record does not tell its own box's category.
             detections=detections_of(each) if each.error else each.detections or (),
             before=before,
+            out_of_range=out_of_range,
             photos=tuple(member.path for member in each.members),
             warnings=tuple(warnings),
             notes=() if each.error else model.config.notes,
             error=each.error,
             captured_at=metadata.time,
-            latitude=metadata.latitude if coordinates else None,
-            longitude=metadata.longitude if coordinates else None,
+            latitude=latitude,
+            longitude=longitude,
             fingerprint=metadata.fingerprint,
             photo_id=metadata.photo_id,
             photo_ids=tuple(m.metadata.photo_id if m.metadata else None for m in each.members),
@@ -102,18 +121,32 @@ def decide(
         )
 
 
-def _answer(each: Observation, rules: Rules) -> tuple[Answer, Answer | None, list[str]]:
-    """The answer, the one from the photo alone if a prior had a say, and warnings."""
+class _Outcome(NamedTuple):
+    answer: Answer
+    before: Answer | None = None
+    """From the photo alone, if a prior had a say."""
+    warnings: Sequence[str] = ()
+    out_of_range: bool = False
+
+
+def _outcome(each: Observation, rules: Rules) -> _Outcome:
     if each.error:
-        return Answer(status="error"), None, []
+        return _Outcome(Answer(status="error"))
     if each.category != "animal":
         reason = f"The detector found {_DETECTED[each.category]}."
-        return Answer(status=each.category, reason=reason, reason_code="detector"), None, []
+        return _Outcome(Answer(status=each.category, reason=reason, reason_code="detector"))
     assert each.scores is not None
-    unaided = rules.with_candidates(rules.answer(each.scores, each.ood_score), each.scores)
-    answer = _weighed(each, each.scores, rules) if each.weights else unaided
+    answer = unaided = rules.with_candidates(rules.answer(each.scores, each.ood_score), each.scores)
     warnings = [warning for weights in each.weights for warning in weights.warnings]
-    if unaided.name and not unaided.reason_code and unaided.name != answer.name:
+    best = int(each.scores.argmax())
+    if each.weights:
+        answer, best = _weighed(each, rules)
+    if is_stray := answer.reason_code != "unfamiliar" and _is_stray(each, best):
+        warnings.append(
+            f"{rules.rollup.taxa[best].name} is out of range at this place. "
+            "It may be a vagrant, a captive or a look-alike."
+        )
+    elif unaided.name and not unaided.reason_code and unaided.name != answer.name:
         top = each.scores.argmax()
         warnings += [
             f"The photo alone says {unaided.name}, which {w.objection}."
@@ -124,14 +157,31 @@ def _answer(each: Observation, rules: Rules) -> tuple[Answer, Answer | None, lis
     singly = (rules.answer(m.scores, m.ood_score) for m in each.members if m.scores is not None)
     if len(names := sorted({a.name for a in singly if a.name and not a.reason_code})) > 1:
         warnings.append(f"The photos disagree ({', '.join(names)}). Are they of one animal?")
-    return answer, unaided if each.weights else None, warnings
+    return _Outcome(answer, unaided if each.weights else None, warnings, is_stray)
 
 
-def _weighed(each: Observation, scores: Floats, rules: Rules) -> Answer:
-    """A soft prior may rename a photo. One that rules classes out only settles doubt."""
-    soft = _times(scores, [w for w in each.weights if w.allowed is None])
+def _is_stray(each: Observation, position: int) -> bool:
+    return any(w.unexpected is not None and np.take(w.unexpected, position) for w in each.weights)
+
+
+def with_soft_priors(each: Observation) -> Floats:
+    """The scores, weighed by the priors that rule nothing out."""
+    assert each.scores is not None
+    if not (soft := [w for w in each.weights if w.allowed is None]):
+        return each.scores
+    weighed = _times(each.scores, soft)
+    unplaced = _times(each.scores, [w for w in soft if w.unexpected is None])
+    if not _is_stray(each, int(unplaced.argmax())):
+        return weighed
+    alone = np.interp(unplaced.max(), _STRAY_PROBABILITIES, _PHOTO_ALONE)
+    return weighed + np.float32(alone) * (unplaced - weighed)
+
+
+def _weighed(each: Observation, rules: Rules) -> tuple[Answer, int]:
+    """With the likeliest class. A soft prior may rename a photo; a strict one settles doubt."""
+    soft = with_soft_priors(each)
     if not (strict := [w for w in each.weights if w.allowed is not None]):
-        return rules.with_candidates(rules.answer(soft, each.ood_score), soft)
+        return rules.with_candidates(rules.answer(soft, each.ood_score), soft), int(soft.argmax())
     allowed = np.all([np.asarray(w.allowed) for w in strict], axis=0)
     scores = np.where(allowed, _times(soft, strict).clip(1e-30), 0)
     answer = rules.answer(scores, each.ood_score)
@@ -143,7 +193,7 @@ def _weighed(each: Observation, scores: Floats, rules: Rules) -> Answer:
         if clear or not allowed.any():
             reason = f"Most like {taxon.name} ({share(confidence)}), which {against[0].objection}."
             answer = Answer(status="unknown", reason=reason, reason_code="excluded")
-    return rules.with_candidates(answer, scores, int(allowed.sum()))
+    return rules.with_candidates(answer, scores, int(allowed.sum())), int(scores.argmax())
 
 
 def _times(scores: Floats, weights: Sequence[Weights]) -> Floats:

@@ -32,11 +32,11 @@ def priors(
 ) -> Iterator[Observation]:
     """The scores stay as they are, so that a record can also tell what the photo alone says."""
     for each in observations:
-        found = (_weights(each, name, weigh) for name, weigh in built.items())
+        found = (weights_of(each, name, weigh) for name, weigh in built.items())
         yield each if each.scores is None else replace(each, weights=tuple(filter(None, found)))
 
 
-def _weights(observation: Observation, name: str, weigh: Weigh) -> Weights | None:
+def weights_of(observation: Observation, name: str, weigh: Weigh) -> Weights | None:
     assert observation.scores is not None
     observation.scores.flags.writeable = False
     with blaming("prior", name):
@@ -56,6 +56,8 @@ def _weights(observation: Observation, name: str, weigh: Weigh) -> Weights | Non
             raise ValueError("its weights must be numbers from 0 up, and not all 0")
         if allowed is not None and (allowed.shape != shape or not allowed.any()):
             raise ValueError(f"`allowed` needs {shape[0]} values, of which one is true")
+        if found.unexpected is not None and np.shape(found.unexpected) != shape:
+            raise ValueError(f"`unexpected` needs {shape[0]} values")
         # A weight of 0 rules a class out. Without `allowed`, a clear photo of it would be renamed.
         if allowed is None and not values.all():
             allowed = values > 0

@@ -62,6 +62,8 @@ class Backbone:
     """Set only after measuring that 8-bit linear layers cost this backbone no accuracy."""
     max_learning_rate: float | None = None
     """Above this, training destroys what the pretrained weights know."""
+    build_text: "Callable[[BuildArgs], Callable[[Sequence[str]], Tensor]] | None" = None
+    """For an image-text backbone: returns a function from N texts to N x the same features."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,6 +141,10 @@ class Task:
     """A taxon table with the names behind the labels of its model and of its own data set."""
     taxonomy: "Callable[[], Iterable[Taxon]] | None" = None
     """Gives the group's accepted taxa, which name the classes of any other data."""
+    common_names: Mapping[str, Callable[[], Mapping[str, str]]] = field(default_factory=dict)
+    """By language code, what gives common names by scientific name. Every model may use them."""
+    notes: tuple[str, ...] = ()
+    """Stated with every result of its ready model."""
     measurements: tuple[Measurement, ...] = ()
     inspect: Callable[[Counts, Mapping[str, str], Path], DataFacts] | None = None
     """Given photo counts by split and label, the user's names by label, and the data's path."""
@@ -185,6 +191,9 @@ class Prior:
     description: str = ""
     build: Callable[[Sequence[Taxon], Any], Weigh]
     """Given the model's classes, and the value after `--prior NAME=` or None."""
+    is_range: bool = False
+    """It gives how often each class is seen at `Observation.location`, or without one in the
+    whole world, from above 0 to 1. Or None, if it knows none of them. `--location` uses it."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Generic, TypeVar
 
@@ -15,6 +15,7 @@ from speciesid.plugin import hooks
 from speciesid.plugin.contracts import Attention, Backbone, Command, Detector, Format, Prior, Task
 from speciesid.plugin.recipe import Recipe
 from speciesid.progress import log
+from speciesid.taxonomy.languages import Languages
 
 T = TypeVar("T", Attention, Backbone, Command, Detector, Format, Prior, Recipe, Task)
 
@@ -136,6 +137,10 @@ class Registry:
         self.priors = Catalogue(Prior, "speciesid_priors", self.plugins)
         self.formats = Catalogue(Format, "speciesid_formats", self.plugins)
         self.commands = Catalogue(Command, "speciesid_commands", self.plugins)
+
+    @cached_property
+    def languages(self) -> Languages:
+        return Languages(task.common_names for task in self.tasks.items.values())
 
     def plugin(self, name: str) -> Plugin | None:
         return next((plugin for plugin in self.plugins if plugin.name == name), None)

@@ -21,6 +21,7 @@ from speciesid.spreadsheet import (
     report_ignored,
     table_file,
 )
+from speciesid.taxonomy.languages import Languages
 from speciesid.taxonomy.names import NameIndex
 from speciesid.taxonomy.taxon import BROAD, Taxon
 
@@ -40,6 +41,7 @@ _HYBRID_OR_PAIR = re.compile(r"\s[x\u00d7]\s|/")
 _TAG = re.compile(r"<[^<>]{1,80}>")
 _UNIDENTIFIED = re.compile(r"\sspp?\b")
 _MOST_REPORTED = 100
+_NO_NAME = Taxon("")
 _WORD = re.compile(r"[^\W\d]{2}|^[^\W\d]")
 
 
@@ -105,7 +107,9 @@ def _entry(cells: Iterable[str], scientific: str | None = None, title: bool = Fa
     return Entry(names, scientific if scientific in names else None, title)
 
 
-def checklist_for(taxa: Sequence[Taxon], species: SpeciesList) -> Checklist:
+def checklist_for(
+    taxa: Sequence[Taxon], species: SpeciesList, languages: Languages, language: str | None = None
+) -> Checklist:
     """Match a table or some names to the classes, and report those that match none."""
     if isinstance(species, Checklist):
         if not species.labels <= {taxon.label for taxon in taxa}:
@@ -119,7 +123,12 @@ def checklist_for(taxa: Sequence[Taxon], species: SpeciesList) -> Checklist:
             for name in map(str, cast(Iterable[str], species))
             if name not in {"None", *EMPTY}
         ]
-    result = match_checklist(entries, taxa)
+    matcher = _Matcher(taxa)
+    foreign = [name for entry in entries if not matcher.classes(entry) for name in entry.names]
+    texts = [text for name in foreign for text in _readings(_MARKUP.sub("", name))]
+    if (named := languages.with_aliases(taxa, texts, language)) is not taxa:
+        matcher = _Matcher(named)
+    result = _matched(entries, matcher)
     log.info(f"The species list names {len(result.labels)} of the {len(taxa)} classes.")
     if missing := result.unmatched:
         text = f"Names that match no class ({len(missing):,}): {some(missing, _MOST_REPORTED)}"
@@ -127,8 +136,8 @@ def checklist_for(taxa: Sequence[Taxon], species: SpeciesList) -> Checklist:
     return result
 
 
-def match_checklist(entries: Iterable[Entry], taxa: Sequence[Taxon]) -> Checklist:
-    matcher, rows = _Matcher(taxa), list(dict.fromkeys(entries))
+def _matched(entries: Iterable[Entry], matcher: "_Matcher") -> Checklist:
+    taxa, rows = matcher.taxa, list(dict.fromkeys(entries))
     if any(map(matcher.holds_several, rows)):
         rows = list(dict.fromkeys(Entry((name,)) for row in rows for name in row.names))
     matches = {row: matcher.classes(row) for row in rows}
@@ -145,9 +154,11 @@ def match_checklist(entries: Iterable[Entry], taxa: Sequence[Taxon]) -> Checklis
 
 class _Matcher:
     def __init__(self, taxa: Sequence[Taxon]) -> None:
-        self._taxa = taxa
-        self._index = NameIndex([replace(t, aliases=t.aliases + t.includes) for t in taxa])
-        self._genera = NameIndex([taxon if taxon.rank == "genus" else Taxon("") for taxon in taxa])
+        self.taxa = taxa
+        self._index = NameIndex(
+            [replace(t, aliases=t.aliases + t.includes) if t.includes else t for t in taxa]
+        )
+        self._genera = NameIndex([taxon if taxon.rank == "genus" else _NO_NAME for taxon in taxa])
         self._known_genera = {taxon.ancestor("genus") for taxon in taxa}
 
     def holds_several(self, entry: Entry) -> bool:
@@ -166,7 +177,7 @@ class _Matcher:
         binomial = _BINOMIAL.search(entry.scientific or "") or self._binomial(", ".join(names))
         if not binomial or any(map(_is_several_species, names)):
             return set() if binomial else found
-        agreeing = {i for i in found if _may_be(self._taxa[i], binomial[2])}
+        agreeing = {i for i in found if _may_be(self.taxa[i], binomial[2])}
         # A species that the model lacks may lie within a class that is a whole genus.
         return set(self._index.find(binomial[0]) or agreeing or self._genera.find(binomial[1]))
 
@@ -181,13 +192,15 @@ class _Matcher:
         """By the text, or else a name within it, without author, subspecies, count or remark."""
         if _is_several_species(name := _MARKUP.sub("", name)):
             return set()
-        readings = [name, *_SEPARATOR.split(name), *(m[0] for m in _BINOMIAL.finditer(name))]
-        found = next(
-            filter(None, (self._index.find(text) for text in readings if text.strip())), []
-        )
+        found = next(filter(None, map(self._index.find, _readings(name))), [])
         if _UNIDENTIFIED.search(name) and not self._index.find(name):
-            return {i for i in found if self._taxa[i].rank in BROAD}
+            return {i for i in found if self.taxa[i].rank in BROAD}
         return set(found)
+
+
+def _readings(name: str) -> list[str]:
+    parts = [name, *_SEPARATOR.split(name), *(m[0] for m in _BINOMIAL.finditer(name))]
+    return [part for part in parts if part.strip()]
 
 
 def _is_several_species(name: str) -> bool:

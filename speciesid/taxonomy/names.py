@@ -19,7 +19,7 @@ def name_key(name: str) -> str:
     return _without(r"[\s_]+", folded.translate(_TYPED))
 
 
-def _loose_key(name: str) -> str:
+def loose_key(name: str) -> str:
     return _without("[-' ]+", name_key(name)).replace("gray", "grey")
 
 
@@ -47,13 +47,13 @@ class NameIndex:
                 self._by_label[name_key(taxon.label)].append(i)
             for name in set(filter(None, names)):
                 for form in {name, _POSSESSIVE.sub("", name)}:
-                    self._by_name[_loose_key(form)].add(i)
+                    self._by_name[loose_key(form)].add(i)
 
     def find(self, name: str) -> list[int]:
         """Class positions. A label means its own class; a species may have several classes."""
         if name in self._exact:
             return [self._exact[name]]
-        return self._by_label.get(name_key(name)) or sorted(self._by_name.get(_loose_key(name), ()))
+        return self._by_label.get(name_key(name)) or sorted(self._by_name.get(loose_key(name), ()))
 
 
 _PARTICLES = r"(?:d[aeiu]|de[lnr]|della|l[ae]|te[nr]|v[ao]n|zur?)"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from speciesid.taxonomy.taxon import Rank, Taxon, taxa_by_name
+from speciesid.taxonomy.taxon import Rank, Taxon
 
 _RANKS: tuple[Rank, ...] = ("species", "genus", "family")
 
@@ -17,24 +17,24 @@ _RANKS: tuple[Rank, ...] = ("species", "genus", "family")
 class RollUp:
     def __init__(self, taxa: Sequence[Taxon]) -> None:
         self.taxa = taxa
+        self._ancestors = {rank: [taxon.ancestor(rank) for taxon in taxa] for rank in _RANKS}
         # Breeds speak for their species, and species for a class that is their genus or family.
-        self._members: dict[str, list[int]] = defaultdict(list)
-        for position, taxon in enumerate(taxa):
-            for name in filter(None, {taxon.name, *map(taxon.ancestor, _RANKS)}):
+        self._members: dict[str | None, list[int]] = defaultdict(list)
+        for position, names in enumerate(zip(*self._ancestors.values(), strict=True)):
+            for name in {taxa[position].name, *names}:
                 self._members[name].append(position)
-        self._levels: list[tuple[list[str], NDArray[np.intp]]] = []
-        wild = [taxon.rank != "none" and not taxon.not_wildlife for taxon in taxa]
-        for rank in _RANKS:
+
+    @cached_property
+    def _levels(self) -> list[tuple[Rank, list[str], NDArray[np.intp]]]:
+        levels, wild = [], [taxon.rank != "none" and not taxon.not_wildlife for taxon in self.taxa]
+        for rank, ancestors in self._ancestors.items():
             # Nobody is to be recorded as an ape, because a person looked a little like one.
-            names = [(ok and t.ancestor(rank)) or "" for t, ok in zip(taxa, wild, strict=True)]
+            names = [(ok and name) or "" for name, ok in zip(ancestors, wild, strict=True)]
             # Scores add up to 1, so a rank that all classes share would be sure of any photo.
             if len(set(compress(names, wild))) > 1:
                 numbers = {name: number for number, name in enumerate(dict.fromkeys(["", *names]))}
-                self._levels.append((list(numbers), np.array([numbers[name] for name in names])))
-
-    @cached_property
-    def _by_name(self) -> dict[str, Taxon]:
-        return taxa_by_name(self.taxa)
+                levels.append((rank, list(numbers), np.array([numbers[name] for name in names])))
+        return levels
 
     def likeliest(self, scores: NDArray[Any]) -> tuple[Taxon, float]:
         taxon = self.taxa[int(scores.argmax())]
@@ -42,10 +42,14 @@ class RollUp:
 
     def likeliest_above(self, scores: NDArray[Any]) -> Iterator[tuple[Taxon, float]]:
         """The likeliest species, genus and family, in turn."""
-        for names, numbers in self._levels:
+        for rank, names, numbers in self._levels:
             totals = np.bincount(numbers, scores, len(names))
             best = 1 + int(totals[1:].argmax())  # The first holds the classes with no such rank.
-            yield self._by_name[names[best]], rounded(totals[best])
+            members = [self.taxa[position] for position in self._members[names[best]]]
+            own = (taxon for taxon in members if taxon.name == names[best])
+            taxon = next(own, None) or members[-1].above(rank)
+            assert taxon
+            yield taxon, rounded(totals[best])
 
 
 def covers(name: str | None, truth: Taxon) -> bool:
@@ -55,3 +59,10 @@ def covers(name: str | None, truth: Taxon) -> bool:
 
 def rounded(probability: np.floating) -> float:
     return min(1.0, round(float(probability), 6))
+
+
+def likeliest_first(scores: NDArray[Any], count: int) -> NDArray[np.intp]:
+    """The positions of the highest scores, without sorting all the others."""
+    least = np.partition(scores, -count)[-count] if 0 < count < len(scores) else -np.inf
+    high = np.flatnonzero(scores >= least)
+    return high[np.argsort(-scores[high], kind="stable")[:count]]

@@ -122,7 +122,7 @@ def _check_model(task: Task, table: Sequence[Taxon]) -> Sequence[Taxon]:
     )
     assert task.model
     model = stored_model(task.model)
-    if table:
+    if table and not model.config.prompts:
         labels = {name_key(row.label) for row in table}
         absent = [taxon.label for taxon in model.config.taxa if name_key(taxon.label) not in labels]
         require(not absent, f"its taxon table has no row for these classes: {some(absent)}.")

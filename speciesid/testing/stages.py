@@ -63,7 +63,8 @@ def check_prior(prior: Prior | str, value: Any = None, taxa: Sequence[Taxon] = _
     with checking(registry().priors, prior) as name:
         scores = np.full(len(taxa), 1 / len(taxa), np.float32)
         bare = Observation(b"", scores=scores, metadata=Metadata())
-        given = [bare, replace(bare, path="card/1.jpg", metadata=_PLACED)]
+        place = _PLACED.latitude or 0, _PLACED.longitude or 0
+        given = [bare, replace(bare, path="card/1.jpg", metadata=_PLACED, location=place)]
         first, again = (
             [[np.asarray(w.values).tolist() for w in each.weights] for each in priors(given, built)]
             for built in [build_priors(taxa, {name: value})] * 2

@@ -59,6 +59,7 @@ def finetune(
     recipe: Recipe | str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
     taxa: "TableLike | None" = None,
+    language: str | None = None,
     extend: PathLike | None = None,
     thresholds_from: "TableLike | Iterable[TableLike]" = (),
     credit: str | None = None,
@@ -69,6 +70,7 @@ def finetune(
     """Learn the classes in `data`. The model goes to `out`, to the task `install`, or to both."""
     started = time.monotonic()
     check_device(device)
+    language = registry().languages.code(language)
     known = registry().tasks.get(task) if task else None
     if extend and (recipe or settings):
         raise SpeciesIdError(
@@ -98,7 +100,13 @@ def finetune(
         space = Workspace(folders[0], scratch, device, started)
         old = base.config.taxa if base else ()
         checked = prepare(
-            data_sources(data), scratch, known or its_task, taxa, old, space.has_coarse_split()
+            data_sources(data),
+            scratch,
+            known or its_task,
+            taxa,
+            old,
+            space.has_coarse_split(),
+            language,
         )
         if listing and is_main_process():
             write_findings(checked.findings, listing)
@@ -111,12 +119,14 @@ def finetune(
 
 def _base_model(reference: PathLike, device: str) -> tuple[Model, Task | None]:
     model, task = find_model(reference, partial(train_on_first_use, device=device))
-    if not model.head.covariance:
+    if not model.head.covariance and not model.config.prompts:
         raise ModelError(
             f"{reference} is in model format 1, which does not record what its classes look like, "
             "so it cannot be extended. Train it again with `speciesid finetune`."
         )
-    return model, task
+    # What a task says of its ready model need not hold for this one.
+    notes = [note for note in model.config.notes if not task or note not in task.notes]
+    return model.changed(notes=tuple(notes)), task
 
 
 def choose_recipe(

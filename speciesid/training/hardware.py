@@ -28,7 +28,7 @@ class Hardware:
     @property
     def precision(self) -> torch.dtype:
         if self.device.type == "cpu":
-            return torch.bfloat16 if _cpu_has_bf16() else torch.float32
+            return torch.bfloat16 if cpu_has_bf16() else torch.float32
         if self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
             return torch.bfloat16
         return torch.float16
@@ -68,7 +68,7 @@ def training_hardware(device: str) -> Iterator[Hardware]:
         yield Hardware(chosen, distributed.get_rank() if processes > 1 else 0, processes, stack)
 
 
-def _cpu_has_bf16() -> bool:
+def cpu_has_bf16() -> bool:
     # The public get_capabilities() is recent, and this works in older versions too.
     return torch.cpu._is_avx512_bf16_supported()
 

@@ -15,9 +15,9 @@ from speciesid.models.folder import Model
 from speciesid.models.head import Floats, Labels
 from speciesid.pipeline import Options, Pipeline
 from speciesid.pipeline.decide import Rules
+from speciesid.plugin.registry import registry
 from speciesid.progress import log, track
 from speciesid.records import Observation
-from speciesid.taxonomy.names import NameIndex
 from speciesid.taxonomy.rollup import RollUp, covers
 from speciesid.taxonomy.taxon import BROAD, Taxon
 
@@ -72,7 +72,8 @@ def with_field_thresholds(
 def _refit(
     pipeline: Pipeline, samples: Sequence[Sample], unreadable: dict[Path, str]
 ) -> Thresholds:
-    index = NameIndex(taxa := pipeline.model.config.taxa)
+    taxa = pipeline.model.config.taxa
+    index = registry().languages.index(taxa, (sample.label for sample in samples))
     scored = pipeline.score([Observation(s.path) for s in samples], Options(), len(samples))
     listed, others = [], []
     for each, sample in zip(track(scored, len(samples), "Fitting"), samples, strict=True):
@@ -94,7 +95,7 @@ def _refit(
 
 
 def check_field_photos(taxa: Sequence[Taxon], samples: Sequence[Sample]) -> None:
-    index = NameIndex(taxa)
+    index = registry().languages.index(taxa, (sample.label for sample in samples))
     others = [sample.label for sample in samples if not index.find(sample.label)]
     if min(len(others), len(samples) - len(others)) < ENOUGH_PHOTOS:
         raise DataError(

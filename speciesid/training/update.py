@@ -6,17 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from speciesid.data.audit import TrainingSet
-from speciesid.data.features import of_every_photo, vanished
+from speciesid.data.features import of_every_photo, subject_features, vanished
 from speciesid.data.splits import FOLDS, assign_folds
 from speciesid.engines import Embedder, choose_device
 from speciesid.models.blueprint import Member, members_of
 from speciesid.models.config import Score
 from speciesid.models.folder import Model
-from speciesid.models.head import Floats, Head, Labels
+from speciesid.models.head import Floats, Head
 from speciesid.pipeline import Options, Pipeline
 from speciesid.progress import track
 from speciesid.records import Observation
 from speciesid.training.calibration import rarity_bias
+from speciesid.training.exemplars import with_photos
+from speciesid.training.name_head import Labelled, kin_of
 
 # A share of the area. A close-up that is cropped any less loses more than it gains.
 _SMALL_VIEW = 0.4
@@ -24,13 +26,29 @@ _SMALL_VIEW = 0.4
 
 def add_classes(data: TrainingSet, base: Model, device: str) -> Model:
     config, labels, members = base.config, data.labels, members_of(base)
-    views = list(_views(data, Pipeline(base, device)))
-    device = choose_device(device, len(views))
-    features = [_features(views, Embedder(member.blueprint, device)) for member in members]
-    heads = tuple(_grown(m, each, labels) for m, each in zip(members, features, strict=True))
+    if config.locator:
+        features = [subject_features(data.photos, Pipeline(base, device))]
+    else:
+        views = list(_views(data, Pipeline(base, device)))
+        device = choose_device(device, len(views))
+        features = [_features(views, Embedder(member.blueprint, device)) for member in members]
+
+    def grown(member: Member, photos: Labelled) -> Head:
+        if config.prompts:
+            kin = kin_of(config.taxa + data.taxa)
+            return with_photos(
+                member.head, replace(photos, truth=photos.truth + len(config.taxa)), kin
+            )
+        bias = rarity_bias(np.bincount(photos.truth), member.calibration)
+        return member.head.with_classes(photos.features, photos.truth, bias)
+
+    heads = tuple(
+        grown(m, Labelled(each, labels, data.groups))
+        for m, each in zip(members, features, strict=True)
+    )
     folds, hits = assign_folds(labels, data.groups, FOLDS), []
     for out in (folds == fold for fold in np.unique(folds[folds >= 0])):
-        trial = _grown(members[0], features[0][~out], labels[~out])
+        trial = grown(members[0], Labelled(features[0], labels, data.groups).only(~out))
         answers = trial.logits(features[0][out]).argmax(axis=1) - len(config.taxa)
         hits += (answers == labels[out]).tolist()
     method = "Cross-validation of the added classes"
@@ -50,11 +68,6 @@ def add_classes(data: TrainingSet, base: Model, device: str) -> Model:
         test=None,
         reasons=(),
     )
-
-
-def _grown(member: Member, features: Floats, labels: Labels) -> Head:
-    bias = rarity_bias(np.bincount(labels), member.calibration)
-    return member.head.with_classes(features, labels, bias)
 
 
 def _views(data: TrainingSet, pipeline: Pipeline) -> Iterator[Observation]:

@@ -87,10 +87,12 @@ def test_a_tasks_table_names_its_ready_model(model, photos, tmp_path):
     assert hues.predict(photos / "red/0.png").model[5:] != load(model).predict(b"").model[-12:]
 
 
-def test_a_family_answer_has_its_common_name(birds, real_data):
-    found = birds.predict_many(real_data / "field-dev/unlisted/Argya striata")
+def test_a_family_answer_has_its_common_name(birds_525, real_data):
+    found = birds_525.predict_many(real_data / "field-dev/unlisted/Argya striata")
     families = [
-        p for p in [*found, *birds.predict_many(real_data / "world/denmark")] if p.rank == "family"
+        p
+        for p in [*found, *birds_525.predict_many(real_data / "world/denmark")]
+        if p.rank == "family"
     ]
     assert families and all(p.common_name and p.kingdom == "Animalia" for p in families)
 
@@ -110,9 +112,9 @@ def test_a_family_answer_has_its_common_name(birds, real_data):
         ("Common Name,Scientific Name\nMallard,Nettion platyrhyncha", {"MALLARD DUCK"}, 0),
     ],
 )
-def test_species_lists(birds, tmp_path, text, labels, unmatched):
+def test_species_lists(birds_525, tmp_path, text, labels, unmatched):
     (path := tmp_path / "list.txt").write_text(text)
-    result = birds.checklist(path)
+    result = birds_525.checklist(path)
     assert (result.labels, len(result.unmatched)) == (labels, unmatched)
 
 

@@ -14,7 +14,7 @@ from speciesid.models.folder import read_model
 from speciesid.plugin.registry import registry
 from support import ROOT, SAMPLE, finish, python, records, start
 
-BIRDS = Blueprint.of(read_model(registry().tasks.get("birds").model))
+BIRDS = Blueprint.of(read_model(registry().tasks.get("birds-525").model))
 PIXELS = np.stack(
     [load_pixels(Image.open(SAMPLE).rotate(angle), 224) for angle in (0, 40)]
     + [load_pixels(Image.open(SAMPLE).crop((0, 0, 1200, 480)), 224)]
@@ -35,9 +35,9 @@ def test_every_device_gives_the_features_of_torch_fp32(device, reference):
     assert ((features * reference).sum(axis=1) > [0.98, 0.98, 0.95]).all()
 
 
-def test_blank_frames_and_noise_are_unknown(birds):
+def test_blank_frames_and_noise_are_unknown(birds_525):
     noise = np.random.default_rng(0).integers(0, 256, (224, 224, 3), np.uint8)
-    for p in birds.predict_many([np.zeros((9, 9)), np.ones((9, 9)), noise]):
+    for p in birds_525.predict_many([np.zeros((9, 9)), np.ones((9, 9)), noise]):
         assert p.status == "unknown" and 0 < p.candidates[0].probability < 1
 
 
@@ -49,7 +49,7 @@ def test_half_precision_path_on_the_cpu(reference):
 
 @pytest.mark.slow
 def test_a_cpu_with_only_avx2():
-    command = ("-m", "speciesid", "predict", SAMPLE, "--task", "birds", "--format", "jsonl")
+    command = ("-m", "speciesid", "predict", SAMPLE, "--task", "birds-525", "--format", "jsonl")
     [record] = records(python(*command, ONEDNN_MAX_CPU_ISA="AVX2")[1])
     assert record["name"] == "Upupa epops" and record["confidence"] > 0.9
 
@@ -60,13 +60,13 @@ events = []
 sys.addaudithook(lambda e, a: e.startswith(("socket.", "urllib.", "os.fork")) and events.append(e))
 from speciesid import load
 import numpy
-names = [p.name for p in load("birds").predict_many([sys.argv[1], numpy.zeros((9, 9))])]
+names = [p.name for p in load("birds-525").predict_many([sys.argv[1], numpy.zeros((9, 9))])]
 print(json.dumps([names[0], events, sorted({"torch", "huggingface_hub"} & set(sys.modules))]))
 """
 
 
-def test_a_warm_prediction_opens_no_connection_and_imports_no_torch(birds, tmp_path):
-    birds.predict(SAMPLE)
+def test_a_warm_prediction_opens_no_connection_and_imports_no_torch(birds_525, tmp_path):
+    birds_525.predict(SAMPLE)
     # OpenVINO keeps quiet by itself when it sees CI, which would hide a missing opt-out.
     unset = dict.fromkeys(["CI", "OPENVINO_TELEMETRY_OPTOUT", "HF_HUB_DISABLE_TELEMETRY"])
     _, out, err = python("-c", WATCHED, SAMPLE, HOME=tmp_path, **unset)

@@ -22,7 +22,8 @@ from speciesid.taxonomy.rollup import RollUp
 def scored(truth, scores):
     taxa = [Taxon(f"class ${i:03}") for i in range(scores.shape[1])]
     rules = Rules(rollup=RollUp(taxa), thresholds=Thresholds())
-    model = SimpleNamespace(model=SimpleNamespace(config=SimpleNamespace(taxa=taxa)))
+    model = SimpleNamespace(model=SimpleNamespace(name="", config=SimpleNamespace(taxa=taxa)))
+    model.weigh = lambda scored, _: scored
     model.rules, model.score = (
         lambda _: rules,
         lambda *_: [Observation("x", scores=s) for s in scores],

@@ -36,14 +36,14 @@ def test_both_formats_give_the_models_own_numbers(stored, tmp_path):
 
 @pytest.mark.slow
 def test_the_documented_script_needs_only_onnxruntime_numpy_and_pillow(
-    birds, tmp_path, monkeypatch
+    birds_525, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    export("birds", "exported", format="onnx")
+    export("birds-525", "exported", format="onnx")
     Image.open(SAMPLE).convert("RGB").save("photo.jpg")
     code, out, err = python("-c", ALONE + dict(blocks("docs/export.md"))["python"])
     assert code == 0, err
-    assert out.startswith(birds.predict("photo.jpg").candidates[0].name)
+    assert out.startswith(birds_525.predict("photo.jpg").candidates[0].name)
 
 
 @pytest.mark.parametrize("backbone", ["resnet10t", "test_vit"])

@@ -98,7 +98,7 @@ def test_private_details_stop_it(model_copy, credit, what):
             push(model_copy, "owner/name", dry_run=True)
     else:
         assert push(model_copy, "owner/name", dry_run=True).files
-        assert push("birds", "owner/name", dry_run=True).files
+        assert push("birds-525", "owner/name", dry_run=True).files
 
 
 def test_an_unpinned_name_follows_the_hub_and_a_pinned_one_needs_no_network(server, model, photos):

@@ -39,8 +39,8 @@ def scenes(tmp_path_factory):
     return root
 
 
-def test_a_frozen_transformer(birds):
-    assert hiding_the_hottest_hurts_most(birds, Image.open(SAMPLE))
+def test_a_frozen_transformer(birds_525):
+    assert hiding_the_hottest_hurts_most(birds_525, Image.open(SAMPLE))
 
 
 @pytest.mark.parametrize(
@@ -64,16 +64,16 @@ def test_a_fine_tuned_transformer(photos, tmp_path):
     assert heat.shape == (40, 48) and heat.std() > 0.05
 
 
-def test_the_overlay_is_aligned_to_the_upright_photo(cli, birds, tmp_path):
+def test_the_overlay_is_aligned_to_the_upright_photo(cli, birds_525, tmp_path):
     bird = Image.open(SAMPLE).convert("RGB")
     frame = Image.new("RGB", (1500, 500), bird.getpixel((5, 5)))
     frame.paste(bird.resize((300, 300)), (1100, 40))
     exif = Image.Exif()
     exif[0x0112], exif[0x010F] = 6, "A camera"
     frame.rotate(90, expand=True).save(photo := tmp_path / "turned.jpg", exif=exif)
-    heat = birds.explain(photo).heat
+    heat = birds_525.explain(photo).heat
     assert heat.shape == (500, 1500) and heat[40:340, 1100:1400].sum() > 0.7 * heat.sum()
-    code, out, _ = cli("explain", photo, "--task", "birds", "-o", tmp_path / "why.jpg")
+    code, out, _ = cli("explain", photo, "--task", "birds-525", "-o", tmp_path / "why.jpg")
     saved = Image.open(tmp_path / "why.jpg")
     assert code == 0 and "Upupa epops" in out and saved.size == frame.size and not saved.getexif()
 

@@ -33,13 +33,13 @@ def test_a_crop_has_the_photos_full_resolution():
     assert load_pixels(file.getvalue(), 64, Box(0.5, 0.5, 0.032, 0.032)).std() > 100
 
 
-def test_a_small_bird_in_a_large_frame(birds):
+def test_a_small_bird_in_a_large_frame(birds_525):
     bird = Image.open(SAMPLE).convert("RGB")
     frame = Image.new("RGB", (3000, 2000), bird.getpixel((5, 5)))
     frame.paste(bird.resize((360, 360)), (2200, 300))
-    assert load("birds", crop=False).predict(frame).name is None
-    for p in birds.predict(frame), *birds.predict_many([np.asarray(frame)]):
+    assert load("birds-525", crop=False).predict(frame).name is None
+    for p in birds_525.predict(frame), *birds_525.predict_many([np.asarray(frame)]):
         x, y, width, height = p.box
         assert p.name == "Upupa epops"
         assert x < 2380 / 3000 < x + width < x + 0.3 and y < 480 / 2000 < y + height
-    assert birds.predict(SAMPLE).box == (0, 0, 1, 1)
+    assert birds_525.predict(SAMPLE).box == (0, 0, 1, 1)

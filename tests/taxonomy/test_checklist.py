@@ -28,16 +28,16 @@ S2,Eurasian Hoopoe,Upupa epops,1
         "Trip list\nSpecies\tCount\nEurasian Hoopoe\t2\nDark-eyed Junco\t1\nDodo\t1",
     ],
 )
-def test_lists_as_people_save_them(birds, tmp_path, messages, text):
+def test_lists_as_people_save_them(birds_525, tmp_path, messages, text):
     (path := tmp_path / "list.txt").write_bytes(text.encode())
-    result = birds.checklist(path)
+    result = birds_525.checklist(path)
     assert result.labels == {"HOOPOES", "DARK EYED JUNCO"}
     assert len(result.unmatched) == 1 and "Dodo" in messages()
 
 
-def test_aliases_genera_and_hybrids(birds):
+def test_aliases_genera_and_hybrids(birds_525):
     names = ["Grus canadensis", "Corvus corax", "Rock Pigeon", "Mallard x American Wigeon (hybrid)"]
-    result = birds.checklist([*names, "Anas platyrhynchos x Anas acuta", "Anas acuta/crecca"])
+    result = birds_525.checklist([*names, "Anas platyrhynchos x Anas acuta", "Anas acuta/crecca"])
     assert len(result.unmatched) == 3
     assert result.labels == {
         "SANDHILL CRANE",
@@ -49,14 +49,14 @@ def test_aliases_genera_and_hybrids(birds):
 
 
 @pytest.mark.parametrize("names", [[], ["Dodo"]])
-def test_a_list_that_names_nothing_is_refused(birds, names):
+def test_a_list_that_names_nothing_is_refused(birds_525, names):
     with pytest.raises(DataError, match="No name on the species list"):
-        birds.predict(SAMPLE, species_list=names)
+        birds_525.predict(SAMPLE, species_list=names)
 
 
-def test_a_clear_photo_of_an_excluded_species(cli, birds, tmp_path):
+def test_a_clear_photo_of_an_excluded_species(cli, birds_525, tmp_path):
     (path := tmp_path / "list.txt").write_text("Northern Flicker\nMallard\n")
-    command = ("predict", SAMPLE, "--task", "birds", "--species-list", path)
+    command = ("predict", SAMPLE, "--task", "birds-525", "--species-list", path)
     [record] = records(cli(*command, "--format", "jsonl")[1])
     assert record["status"] == "unknown" and record["before"]["name"] == "Upupa epops"
     assert {c["label"] for c in record["candidates"]} == {"NORTHERN FLICKER", "MALLARD DUCK"}

@@ -177,7 +177,7 @@ def test_auto_keeps_whichever_is_better_on_held_out_photos(tmp_path, monkeypatch
             Image.fromarray(pixels).save(tmp_path / "data" / label / f"{number}.png")
     monkeypatch.setattr("speciesid.training.auto._GOOD_ENOUGH", 2)
     if not flip:  # A frozen head that has learnt almost nothing.
-        monkeypatch.setattr("speciesid.models.head._ROW_LENGTH", 1e-4)
+        monkeypatch.setattr("speciesid.models.head.ROW_LENGTH", 1e-4)
     settings = {"augmentations": {"flip_vertical": flip}, "candidates": ["tiny"]}
     finetune(tmp_path / "data", tmp_path / "m", recipe=AUTO, settings=settings)
     facts = json.loads((tmp_path / "m/config.json").read_bytes())["training"]

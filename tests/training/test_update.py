@@ -38,17 +38,17 @@ def test_what_cannot_be_added(model, photos, tmp_path, options, message):
 
 
 @pytest.mark.slow
-def test_classes_from_field_photos_do_not_claim_other_field_photos(birds, real_data, tmp_path):
+def test_classes_from_field_photos_do_not_claim_other_field_photos(birds_525, real_data, tmp_path):
     field = real_data / "field-dev"
     for name in ("Argya striata", "Ocyceros birostris"):
         (tmp_path / "new" / name).mkdir(parents=True)
         for photo in sorted((field / "unlisted" / name).iterdir())[-5:]:
             shutil.copy(photo, tmp_path / "new" / name)
-    finetune(tmp_path / "new", tmp_path / "m", extend="birds")
+    finetune(tmp_path / "new", tmp_path / "m", extend="birds-525")
     others = [field / "listed/Dendrocitta vagabunda", field / "listed/Psilopogon haemacephalus"]
     before, after = (
         sum(p.name == Path(p.path).parent.name for p in model.predict_many(others))
-        for model in (birds, load(tmp_path / "m"))
+        for model in (birds_525, load(tmp_path / "m"))
     )
     assert after >= before - 2 > 15
     best = load(tmp_path / "m", quality="best").predict_many([SAMPLE, photo])
