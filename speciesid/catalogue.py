@@ -10,7 +10,7 @@ from speciesid.records import Weights
 from speciesid.taxonomy.names import loose_key
 from speciesid.taxonomy.taxon import Taxon
 
-# A species that is on fewer of a place's checklists is not listed for it, unless searched for.
+# A species that is less likely to occur at a place is not listed for it, unless searched for.
 _LEAST_OCCURRENCE = 0.01
 
 
@@ -20,7 +20,7 @@ class Species:
     common_name: str | None
     """In the language that was asked for, where it has one."""
     occurrence: float | None = None
-    """With a location: the share of checklists there that have it, in its best season."""
+    """With a location: the chance that it occurs there, in its best season."""
     out_of_range: bool = False
 
 

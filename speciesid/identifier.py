@@ -126,7 +126,11 @@ class Identifier:
         here = self.pipeline.ranges.at(place) if place else None
         if place and not here:
             raise SpeciesIdError("No plugin has ranges for this model's classes.")
-        return list_species(self.taxa, search, languages.names(languages.code(language)), here)
+        names = languages.names(languages.code(language))
+        found = list_species(self.taxa, search, names, here)
+        if search and not found:  # It may be a whole name in another language.
+            return list_species(languages.with_aliases(self.taxa, [search]), search, names, here)
+        return found
 
     def predict(
         self,

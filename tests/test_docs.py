@@ -22,7 +22,8 @@ PAGES += sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))
 # These need the bats' archive, real data sets, hours, several machines, or .ci/run, which runs the
 # README's set-up. Their options are still checked.
 CANNOT_RUN = re.compile(
-    r"--task bats|bats-paper|birds525|rebuild-birds|birds-b5|butterflies|benchmarks/|torchrun|\bray\b|\.venv"
+    r"--task bats|bats-paper|birds525|rebuild-birds|birds-b5|"
+    r"butterflies|benchmarks/|torchrun|\bray\b|\.venv"
 )
 
 

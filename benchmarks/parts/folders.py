@@ -1,4 +1,4 @@
-"""The birds task on folders, as whole commands."""
+"""The birds-525 task on folders, as whole commands."""
 
 import json
 from pathlib import Path

@@ -22,7 +22,15 @@ def measure(inputs):
         load("birds-525", device="cuda"),
         stock.Model(inputs.stock_weights("birds-525"), "cuda"),
     )
-    ours = (PYTHON, "-m", "speciesid", "predict", "--task=birds", "--device=cuda", "--format=jsonl")
+    ours = (
+        PYTHON,
+        "-m",
+        "speciesid",
+        "predict",
+        "--task=birds-525",
+        "--device=cuda",
+        "--format=jsonl",
+    )
     folders = {
         "small crops": inputs.links("gpu-crops", photos_in(inputs.crops), 6000),
         "JPEGs of 12 to 16 MP": inputs.links("gpu-large", photos_in(inputs.large), 1500),

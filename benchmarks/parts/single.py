@@ -9,7 +9,7 @@ from parts.inputs import photos_in
 from peers import stock
 from speciesid import load
 
-API = "print(speciesid.load('birds').predict(given[0]).name)"
+API = "print(speciesid.load('birds-525').predict(given[0]).name)"
 
 
 def measure(inputs):

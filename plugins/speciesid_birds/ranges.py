@@ -17,10 +17,10 @@ TABLE = Path(__file__).with_name("ranges.npz")
 DEGREES, SEASONS = 2, 6
 ROWS, COLUMNS = 180 // DEGREES, 360 // DEGREES
 OCCURRENCE = np.append(0, np.geomspace(0.001, 1, 13)).astype(np.float32)
-"""What each level in the table stands for: the share of a place's checklists with the species."""
-NOT_KNOWN = 0.001
-"""For a species that the table lacks. Most are rare, but any might live at this place."""
+"""What each level in the table stands for: the source's chance that a species occurs."""
 
+# For a species that the table lacks. Most are rare, but any might live at this place.
+_NOT_KNOWN = 0.001
 # Of the weight that any other has.
 _EXTINCT = 0.01
 _OUT_OF_RANGE = 0.002
@@ -36,9 +36,8 @@ def prior(taxa: Sequence[Taxon]) -> Callable[[Observation], Weights | None]:
     """Without a place, it gives how common each class is in the world."""
     positions = avilist.positions(taxon.ancestor("species") for taxon in taxa)
     rows = np.array([-1 if position is None else position for position in positions])
-    known = (rows >= 0) & _table("known")[rows]
-    world = np.where(rows >= 0, _table("world")[rows], 0)
-    guess = np.where(rows >= 0, _table("guess")[rows], NOT_KNOWN)
+    known = (rows >= 0) & ~np.isnan(_table("world")[rows])
+    world = np.where(known, _table("world")[rows], 0)
     alive = np.where((rows >= 0) & _table("extinct")[rows], _EXTINCT, 1)
 
     @lru_cache(256)
@@ -50,7 +49,7 @@ def prior(taxa: Sequence[Taxon]) -> Callable[[Observation], Weights | None]:
         if season is not None:
             here = np.maximum(seasons[:, season], _OUT_OF_SEASON * year)
         return Weights(
-            values=(np.where(known, here, guess) + _ANYWHERE).clip(0, 1) * alive,
+            values=(np.where(known, here, _NOT_KNOWN) + _ANYWHERE).clip(0, 1) * alive,
             unexpected=(known & (year < _OUT_OF_RANGE)) | (alive < 1),
             objection="is less likely at this place" + " and date" * (season is not None),
         )

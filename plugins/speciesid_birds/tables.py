@@ -16,8 +16,6 @@ from numpy.typing import NDArray
 from speciesid_birds import avilist, ranges
 
 Rows = list[dict[str, Any]]
-# The source lost some common species when they were renamed. This is the guess for those.
-_RENAMED = 0.01
 _WEEKS = 48
 
 
@@ -33,11 +31,11 @@ def write_tables(data: Path) -> None:
             writer.writerow([name, bird["English_name_AviList"], bird["Family"], aliases])
     avilist.rows.cache_clear()
     _write_names(birds, data)
-    _write_ranges(birds, [name for _, name, _ in labels], former, data)
+    _write_ranges(birds, [name for _, name, _ in labels], data)
 
 
 def _former_names(birds: Rows, labels: list[list[str]], data: Path) -> dict[str, set[str]]:
-    """For each species, the scientific names that the sources have for it and AviList has not."""
+    """For each species, the names that the sources have for it and AviList has not."""
     former: dict[str, set[str]] = {bird["Scientific_name"]: set() for bird in birds}
     pairs = list(json.loads(_text(data / "names/aliases.json")).items())
     pairs += [(new, old) for old, new in pairs]
@@ -45,6 +43,12 @@ def _former_names(birds: Rows, labels: list[list[str]], data: Path) -> dict[str,
     for _, name, common in labels:  # Its English names are sometimes those of a close relative.
         if (found := english.get(_plain(common))) and found.split()[1][:3] == name.split()[1][:3]:
             pairs.append((name, found))
+    # Its English names are eBird's, which birders' lists have.
+    now = {old: name for old, name in pairs if name in former} | {name: name for name in former}
+    holders = {row["filed_under"] for row in avilist.rows(avilist.SPECIES.with_name("pooled.csv"))}
+    pairs += [
+        (common, now.get(name)) for _, name, common in labels if name not in (common, *holders)
+    ]
     translated = json.loads(_text(data / "names/de.json")).keys()
     for name in sorted(former.keys() - translated):  # These differ by a letter or two.
         pairs += [
@@ -70,26 +74,36 @@ def _write_names(birds: Rows, data: Path) -> None:
             archive.writestr(zipfile.ZipInfo(path.stem), "\n".join(lines), zipfile.ZIP_LZMA)
 
 
-def _write_ranges(birds: Rows, labels: list[str], former: dict[str, set[str]], data: Path) -> None:
+def _write_ranges(birds: Rows, labels: list[str], data: Path) -> None:
     matches = [(at, i) for i, at in enumerate(avilist.positions(labels)) if at is not None]
     # Where AviList joins two of the source's species, the one with its name stands for both.
     columns = dict(sorted(matches, key=lambda m: labels[m[1]] == birds[m[0]]["Scientific_name"]))
+    # The source files all the records of some genera under one species. A box shares them out.
+    pooled = avilist.rows(avilist.SPECIES.with_name("pooled.csv"))
+    bounds = np.tile([-90.0, 90, -180, 180], (len(birds), 1))
+    for at, each in zip(
+        avilist.positions(r["scientific_name"] for r in pooled), pooled, strict=True
+    ):
+        assert at is not None
+        columns[at] = labels.index(each["filed_under"])
+        bounds[at] = [each[side] for side in ("south", "north", "west", "east")]
     species = np.array(sorted(columns), np.uint16)
+    south, north, west, east = bounds[species].T[..., None]
+    edges = np.arange(-180, 180, ranges.DEGREES)
     table: dict[str, Any] = {}
     world, area = np.zeros(len(species)), 0.0
-    bounds = np.sqrt(ranges.OCCURRENCE[:-1] * ranges.OCCURRENCE[1:]).clip(ranges.OCCURRENCE[1] / 2)
+    steps = np.sqrt(ranges.OCCURRENCE[:-1] * ranges.OCCURRENCE[1:]).clip(ranges.OCCURRENCE[1] / 2)
     model = data / "ranges/geomodel_fp16.onnx"
     for row, band in enumerate(_bands(model, [columns[at] for at in species])):
-        levels = np.searchsorted(bounds, band).astype(np.uint8)
+        low = row * ranges.DEGREES - 90
+        within = (south < low + ranges.DEGREES) & (low < north)
+        band = band * (within & (west < edges + ranges.DEGREES) & (edges < east))[:, None]
+        levels = np.searchsorted(steps, band).astype(np.uint8)
         present = levels.any(axis=(1, 2))
         table |= {f"species{row}": species[present], f"levels{row}": levels[present]}
         width = np.sin(np.pi * (row + 0.5) / ranges.ROWS)
         world, area = world + width * band.max(axis=1).mean(axis=1), area + width
-    table["known"] = np.isin(np.arange(len(birds)), species)
-    renamed = np.array([bool(former[bird["Scientific_name"]]) for bird in birds])
-    renamed &= [bird["IUCN_Red_List_Category"] in ("LC", "NT", "NE") for bird in birds]
-    table["guess"] = np.where(renamed, _RENAMED, ranges.NOT_KNOWN).astype(np.float32)
-    table["world"] = np.where(renamed, _RENAMED / 10, 0).astype(np.float32)
+    table["world"] = np.full(len(birds), np.nan, np.float32)
     table["world"][species] = world / area
     gone = ("EX", "CR (PE)")
     table["extinct"] = np.array([bird["IUCN_Red_List_Category"] in gone for bird in birds])

@@ -36,7 +36,7 @@ def run_settings(
         "--crop": pipeline.crop,
         "--species-list": species,
         "--combine": combine,
-        "--coordinates": options.coordinates,
+        "--coordinates": options.coordinates and (list(options.location or ()) or True),
         "--location": _location(pipeline, options, bool(priors)),
         "--language": None if options.language == ENGLISH else options.language,
         "--prior": [_identity(registry().priors, *each) for each in sorted(priors.items())] or None,
@@ -51,8 +51,6 @@ def _location(pipeline: Pipeline, options: Options, has_other_priors: bool) -> o
     if not (place := options.location):
         matters = pipeline.model.config.ranges or has_other_priors
         return "none" if place is False and matters else None
-    if options.coordinates:
-        return list(place)
     here = pipeline.ranges.at(place)
     # A plugin may read the place itself. So few digits tell of a change, and fit countless places.
     return cache_key(

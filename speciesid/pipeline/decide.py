@@ -21,7 +21,7 @@ from speciesid.taxonomy.taxon import BROAD, Rank, Taxon
 _CLEAR = 0.8
 # The clearer a photo is of a class that is out of range, the less the place may say. From the
 # second probability on, that class stays the likeliest, though it is less sure.
-_STRAY_PROBABILITIES, _PHOTO_ALONE = (0.6, 0.75), (0, 2 / 3)
+_STRAY_PROBABILITIES, _PHOTO_ALONE = (0.6, 0.75, 0.95, 0.99), (0, 2 / 3, 2 / 3, 0.9)
 _MORE_FRAMES = "The file has more frames or pages, and only the first was read."
 _DETECTED = {"empty": "no animal", "person": "a person", "vehicle": "a vehicle"}
 
@@ -145,6 +145,12 @@ def _outcome(each: Observation, rules: Rules) -> _Outcome:
         warnings.append(
             f"{rules.rollup.taxa[best].name} is out of range at this place. "
             "It may be a vagrant, a captive or a look-alike."
+        )
+    elif answer.name and not answer.reason_code and _is_stray(each, int(each.scores.argmax())):
+        taxon, confidence = rules.rollup.likeliest(each.scores)
+        warnings.append(
+            f"The photo alone is most like {taxon.name} ({share(confidence)}), "
+            "which is out of range at this place."
         )
     elif unaided.name and not unaided.reason_code and unaided.name != answer.name:
         top = each.scores.argmax()

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from speciesid.errors import SpeciesIdError
@@ -15,6 +15,8 @@ Source = Callable[[], Mapping[str, str]]
 """Gives one language's common names, by scientific name."""
 
 ENGLISH = "en"
+_ENDING = re.compile(r"(us|a|um|is|e)$")
+_SPELT_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "æ": "ae", "å": "aa"})
 _GAPS = re.compile("[-_ '\u2018\u2019\u2010\u2013\u30fb]")
 
 
@@ -89,6 +91,10 @@ class Languages:
                 log.warning(
                     f"{text!r} may be {' or '.join(sorted(meant))}. Give its scientific name."
                 )
+        # Among only some of a group's species, another might have the same epithet.
+        if wanted and self._sources and len(own) >= len(self.names(next(iter(self._sources)))):
+            for text, name in _in_other_genera(taxa, wanted.keys() - readings.keys()):
+                aliases[name].append(text)
         if own.isdisjoint(aliases):
             return taxa
         return [
@@ -99,6 +105,23 @@ class Languages:
         ]
 
 
+def _in_other_genera(taxa: Sequence[Taxon], texts: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Parus caeruleus is the one species in the family of Parus that has this epithet."""
+    families = {taxon.ancestor("genus"): taxon.family for taxon in taxa}
+    for text in texts:
+        genus, _, epithet = text.replace("_", " ").partition(" ")
+        if (family := families.get(genus)) and epithet.isalpha() and epithet.islower():
+            kin = (taxon.name for taxon in taxa if taxon.family == family)
+            same = [
+                n for n in kin if _ENDING.sub("", n.partition(" ")[2]) == _ENDING.sub("", epithet)
+            ]
+            if len(same) == 1:
+                log.info(f"Taking {text} for {same[0]}.")
+                yield text, same[0]
+
+
 def _keys(names: Iterable[str]) -> list[str]:
     """All at once, since a language has thousands."""
-    return _GAPS.sub("", unicodedata.normalize("NFKC", "\0".join(names)).casefold()).split("\0")
+    return _GAPS.sub(
+        "", unicodedata.normalize("NFKC", "\0".join(names)).casefold().translate(_SPELT_OUT)
+    ).split("\0")

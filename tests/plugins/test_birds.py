@@ -50,8 +50,15 @@ def test_a_clear_vagrant_is_flagged_and_never_renamed(birds, share):
 
 
 def test_a_species_that_the_table_lacks_is_not_ruled_out(birds):
-    p = answer(birds, {"Astur gentilis": 0.97, "Accipiter nisus": 0.029}, HAMBURG)
-    assert p.name == "Astur gentilis" and not p.out_of_range
+    p = answer(birds, {"Aythya baeri": 0.97, "Aythya ferina": 0.029}, HAMBURG)
+    assert p.name == "Aythya baeri" and not p.out_of_range
+
+
+def test_a_genus_that_the_source_pools_is_shared_out(birds):
+    shares = {"Astur gentilis": 0.45, "Astur cooperii": 0.549}
+    p = answer(birds, shares, HAMBURG)
+    assert p.name == "Astur gentilis" and "most like Astur cooperii (54.9%)" in p.warnings[0]
+    assert answer(birds, shares, (40, -74)).name == "Astur cooperii"
 
 
 def test_the_date_counts(birds):
@@ -129,6 +136,7 @@ def test_an_unknown_language_lists_the_known(birds):
 @pytest.mark.parametrize("language", [None, "de"])
 def test_lists_match_in_any_language_and_by_former_names(birds, language):
     names = ["2. Amsel", "HO\u0308CKERSCHWAN", "Charadrius dubius", "Mésange bleue", "Sula", "xyz"]
+    names += ["Parus caeruleus", "Hoeckerschwan", "Eurasian Blackbird"]
     found = birds.checklist(names, language)
     assert found.unmatched == ("Sula", "xyz")
     assert found.labels == {
