@@ -25,6 +25,10 @@ class DataError(SpeciesIdError):
     """A data set or a taxon table cannot be used as it is."""
 
 
+class NoArchive(DataError):
+    """The photos from which a task's model is made cannot be had."""
+
+
 @contextmanager
 def writing(path: object) -> Iterator[None]:
     """The error of a full disk names no file by itself."""

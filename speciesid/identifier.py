@@ -285,18 +285,22 @@ def evaluate(
     threshold: float | None = None,
     location: Location = None,
     language: str | None = None,
+    boxes: PathLike | None = None,
     plots: PathLike | None = None,
+    plot_format: str = "png",
 ) -> "Evaluation":
     """Score a model. Of data with splits, the most held-out one is used."""
     from speciesid.evaluation.metrics import evaluate_data
 
+    if plot_format not in ("png", "svg", "pdf"):
+        raise SpeciesIdError(f"Plots are png, svg or pdf, not {plot_format!r}.")
     pipeline = loaded(model).pipeline
     if plots:
         local_path(plots).mkdir(parents=True, exist_ok=True)
     options = Options.of(threshold=threshold, location=location, language=language)
-    result = evaluate_data(pipeline, [data, *more], options)
+    result = evaluate_data(pipeline, [data, *more], options, boxes)
     if plots:
         from speciesid.evaluation.plots import write_plots
 
-        write_plots(result, pipeline.model.config.training.history, local_path(plots))
+        write_plots(result, pipeline.model.config.training.history, local_path(plots), plot_format)
     return result

@@ -21,7 +21,14 @@ if TYPE_CHECKING:
 Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Category = Literal["animal", "person", "vehicle"]
 ReasonCode = Literal[
-    "unfamiliar", "unsure", "rolled_up", "broad_class", "excluded", "detector", "discarded"
+    "unfamiliar",
+    "unsure",
+    "rolled_up",
+    "broad_class",
+    "excluded",
+    "declined",
+    "detector",
+    "discarded",
 ]
 # Version 0.3.0 had only the prose.
 _CODES_BY_START: dict[str, ReasonCode] = {
@@ -92,10 +99,8 @@ class Observation:
     """A probability for each class, given that the animal is of one of them."""
     ood_score: float = 1.0
     """The out-of-distribution score: the lower, the less like the training photos."""
-    features: "Floats | None" = None
-    """The main network's, of the first view that it saw."""
     view: Box = WHOLE
-    """The last crop that was classified."""
+    """The last crop that was classified, or in training the one to learn from."""
 
     # priors
     weights: tuple[Weights, ...] = ()

@@ -72,6 +72,7 @@ def workspace(tmp_path, photos, model, birds):
     confirmed = animal_ids(birds.predict(tmp_path / "cards/1.jpg"))[0]
     files = {
         "MyEBirdData.csv": "Common Name,Scientific Name\nEurasian Hoopoe,Upupa epops\n",
+        "garden.txt": "Hoopoe\nMallard\n",
         "names.csv": "label,scientific_name\nhawkmoth,Deilephila elpenor\n",
         "corrections.csv": "path,label,verdict,name,id\n"
         f"cards/1.jpg,Upupa epops,confirmed,Upupa epops,{confirmed}\n",

@@ -23,7 +23,7 @@ FOLDERS = tuple("1234567")
 
 SCOPE = (
     "Scope: seven horseshoe bats of South China, in standard-angle portraits. "
-    "Any other bat or view still gets one of these names."
+    "Other things should be unknown, but a similar bat may get one of these names."
 )
 INFERRED = (
     "The species names are inferred from the photo counts of numbered folders, and have not "

@@ -10,18 +10,21 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
+from speciesid.batch.key import Key
 from speciesid.batch.settings import run_settings
-from speciesid.errors import SpeciesIdError, some, writing
+from speciesid.errors import NoArchive, SpeciesIdError, some, writing
 from speciesid.files import PathLike, has_contents, local_path
 from speciesid.formats import choose_format, write_results
 from speciesid.formats.table import format_table
-from speciesid.identifier import Identifier, loaded
+from speciesid.identifier import Identifier, load
 from speciesid.media.find import find_photos
+from speciesid.models.tasks import untrained_task
 from speciesid.pipeline import Options
 from speciesid.pipeline.inputs import Group, listed, observe
 from speciesid.pipeline.ranges import Location
+from speciesid.pipeline.read import read
 from speciesid.plugin.contracts import Layout
-from speciesid.progress import track
+from speciesid.progress import log, track
 from speciesid.records import Prediction
 from speciesid.spreadsheet import TableLike
 from speciesid.taxonomy.checklist import SpeciesList
@@ -47,8 +50,12 @@ def survey(
     location: Location = None,
     language: str | None = None,
     coordinates: bool = False,
+    **settings: Any,
 ) -> "Summary":
-    """Name the photos in files, folders and patterns. Without `output`, results go to stdout."""
+    """Name the photos in files, folders and patterns. Without `output`, results go to stdout.
+
+    `settings` are those of `load`, for a model that is not loaded yet.
+    """
     given = list(listed(photos))
     if not given or not all(isinstance(path, str | os.PathLike) for path in given):
         raise SpeciesIdError("A survey needs paths. For photos in memory, use predict_many().")
@@ -62,7 +69,7 @@ def survey(
         files = _each_once(files)
         others = [boxes, species_list, measurements, (detector or "").partition("=")[2]]
         _check_replaceable(journaled, files, [*others, *(priors or {}).values()], overwrite)
-    pipeline = (identifier := loaded(model)).pipeline
+    pipeline = (identifier := _opened(model, files, measurements is not None, settings)).pipeline
     if chosen.check:
         chosen.check(identifier.taxa)
     top_k = min(chosen.top_k if top_k is None else top_k, len(identifier.taxa))
@@ -85,7 +92,7 @@ def survey(
 
     def answers_to(groups: Sequence[Group]) -> Iterator[list[Prediction]]:
         results = pipeline.run(groups, options, len(groups))
-        if ray and groups:
+        if ray and groups and not isinstance(pipeline, Key):
             from speciesid.batch.ray import answer_on_cluster
 
             results = answer_on_cluster(ray, pipeline, groups, options)
@@ -105,8 +112,8 @@ def survey(
             from speciesid.batch.journal import open_journal
             from speciesid.batch.resume import Resumption
 
-            settings = run_settings(pipeline, options, chosen.name, combine)
-            journal = stack.enter_context(open_journal(journaled, settings))
+            of_run = run_settings(pipeline, options, chosen.name, combine)
+            journal = stack.enter_context(open_journal(journaled, of_run))
             resumption = Resumption(journal, groups, overwrite, may_move=not (priors or detector))
             if has_contents(journaled) and not overwrite:
                 resumption.check(journaled)
@@ -121,6 +128,26 @@ def survey(
                 out = stack.enter_context(target.open("wb"))
         write_results(chosen, summary.counting(chain.from_iterable(answers)), out, layout, between)
     return summary
+
+
+def _opened(
+    model: Identifier | PathLike, files: list[str], is_measured: bool, settings: dict[str, Any]
+) -> Identifier:
+    if isinstance(model, Identifier):
+        if settings:
+            raise SpeciesIdError(f"{some(settings)} cannot be given with a model that is loaded.")
+        return model
+    if task := untrained_task(model):  # That takes minutes, which a mistyped path should not cost.
+        photos = read(map(observe, files), size=1, with_metadata=False)
+        if (first := next(photos)).error and all(each.error for each in photos):
+            raise SpeciesIdError(f"Cannot read {first.path}: {first.error}.")
+    try:
+        return load(model, **settings)
+    except NoArchive as error:
+        if not (task and task.taxa and is_measured):
+            raise
+        log.warning(f"{error}\nUntil then, the answers are from the measurements alone.")
+        return Identifier(Key(task))
 
 
 def _is_stream(path: Path) -> bool:

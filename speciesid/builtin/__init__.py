@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from speciesid.builtin import open_clip, siglip, timm_models, torchvision_models, transformers
-from speciesid.plugin.contracts import Attention, Backbone, Detector, Format, Prior
+from speciesid.plugin.contracts import Attention, Backbone, BuildArgs, Detector, Format, Prior
 from speciesid.plugin.hooks import hookimpl
 from speciesid.plugin.recipe import Phase, Recipe
 
@@ -27,11 +27,27 @@ SQUEEZE_EXCITATION = Attention(
 )
 NONE = Attention(name="none", description="No attention blocks.", build=_remove, needs_blocks=False)
 
+
+def _join(args: BuildArgs) -> "nn.Module":
+    from speciesid.builtin.joined import Joined
+
+    return Joined(transformers.BASE, siglip.BASE, args)
+
+
+JOINED = replace(
+    transformers.BASE,
+    name="dinov2-b+siglip2-b",
+    description="The features of DINOv2-B and SigLIP 2, joined.",
+    build=_join,
+    locate=None,
+)
 _B0 = timm_models.EFFICIENTNET_B0.name
 QUICK = Recipe(
     name="quick",
-    description="A cross-validated head on frozen features.",
+    description="A cross-validated head on the frozen backbone that does best on a sample.",
     backbone=_B0,
+    candidates=(_B0, transformers.SMALL.name, transformers.BASE.name),
+    crop="try",
 )
 FINETUNE = Recipe(
     name="finetune",
@@ -55,13 +71,15 @@ AUTO = replace(
     name="auto",
     description="Tries each candidate frozen, fine-tunes the best if that pays, keeps the winner.",
     candidates=(_B0, transformers.SMALL.name),
+    frozen_candidates=(transformers.BASE.name, siglip.BASE.name, JOINED.name),
+    crop="try",
     minutes=9.5,
 )
 
 
 @hookimpl
 def speciesid_backbones() -> Iterator[Backbone]:
-    yield from (transformers.SMALL, transformers.BASE, transformers.VIT, siglip.BASE)
+    yield from (transformers.SMALL, transformers.BASE, transformers.VIT, siglip.BASE, JOINED)
     yield timm_models.EFFICIENTNET_B0
 
 

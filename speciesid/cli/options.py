@@ -100,6 +100,10 @@ def exit_if_unreadable(unreadable: dict[str, str]) -> None:
 
 
 def open_model(task: Text, model: Text, **settings: Any) -> "Identifier":
+    return speciesid.load(model_reference(task, model), **settings)
+
+
+def model_reference(task: Text, model: Text) -> str | Path:
     """`load` takes either, so this tells a user who has mixed them up."""
     from speciesid.models.installed import check_task_name, is_task
 
@@ -107,11 +111,11 @@ def open_model(task: Text, model: Text, **settings: Any) -> "Identifier":
         if not is_task(task) and Path(task, "config.json").exists():
             raise SpeciesIdError(f"{task!r} is a model folder, not a task. Give it to --model.")
         check_task_name(task)
-        return speciesid.load(task, **settings)
+        return task
     if model and not task:
         if is_task(model) and not Path(model).exists():
             raise SpeciesIdError(f"{model!r} is a task, not a model folder. Use --task {model}.")
-        return speciesid.load(model if model.startswith("hf:") else Path(model), **settings)
+        return model if model.startswith("hf:") else Path(model)
     raise SpeciesIdError(
         "Give either --task NAME or --model REF. `speciesid tasks` lists the tasks."
     )

@@ -30,11 +30,11 @@ from speciesid.cli.options import (
     Where,
     flag,
     location_from,
+    model_reference,
     open_model,
     option,
 )
 from speciesid.errors import DataError, SpeciesIdError, some
-from speciesid.files import local_path
 from speciesid.progress import log, printable
 
 _PICTURES = {".png", ".jpg", ".jpeg"}
@@ -83,9 +83,6 @@ def predict(
     PATHS are files, folders, patterns, or - for a list on stdin. With -o, the same command resumes
     a run that was stopped.
     """
-    from speciesid.formats import choose_format
-
-    choose_format(format, local_path(output) if output else None)  # Before a task trains its model.
     values = _by_name(measure, "Use --measurements for several animals.")
     if bare := [name for name, value in values.items() if value is None]:
         raise SpeciesIdError(f"Write {bare[0]!r} as NAME=VALUE, or give a CSV to --measurements.")
@@ -93,7 +90,7 @@ def predict(
         raise SpeciesIdError("Give measurements either by --measure or by --measurements.")
     try:
         summary = speciesid.survey(
-            open_model(task, model, device=device, quality=quality, crop=crop),
+            model_reference(task, model),
             paths,
             output,
             format=format,
@@ -111,6 +108,9 @@ def predict(
             location=location_from(location, no_location),
             language=language,
             coordinates=coordinates,
+            device=device,
+            quality=quality,
+            crop=crop,
         )
     except KeyboardInterrupt:
         if output:

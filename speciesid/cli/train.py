@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -34,18 +34,20 @@ from speciesid.cli.options import (
     option,
     parse_settings,
 )
+from speciesid.errors import some
 from speciesid.progress import is_main_process, printable
 
 if TYPE_CHECKING:
     from speciesid.training.compare import Comparison
 
+Boxes = Annotated[Text, option("JSON", "MegaDetector's results: use each box, not the frame.")]
 _ENOUGH_TO_JUDGE = 30
 _HEADER = ("Variant", "Top-1", "95% interval", "Precision", "Recall", "F1")
 _COST_HEADER = ("Parameters", "MACs", "Latency", "Model")
 
 
 def finetune(
-    data: Datasets,
+    data: Annotated[Texts, typer.Argument(metavar="[DATA]...")] = None,
     out: Annotated[Text, option("DIR", "The model folder to write.")] = None,
     install: Annotated[Text, option("NAME", "Make the model available as --task NAME.")] = None,
     task: TrainingTask = None,
@@ -62,9 +64,11 @@ def finetune(
     minutes: Annotated[float | None, option("N", "Plan to finish in this time.")] = None,
     seed: Annotated[int | None, option("N", "The seed for weights and batches.")] = None,
     settings: Settings = None,
+    names: Annotated[Text, option("FILE", "A species list to learn from, photos or not.")] = None,
     taxa: TaxaFile = None,
+    boxes: Boxes = None,
     language: Language = None,
-    extend: Annotated[Text, option("REF", "Add the classes to this task or model.")] = None,
+    extend: Annotated[Text, option("REF", "Teach this task or model more.")] = None,
     thresholds_from: Annotated[
         Texts, option("DATA", "Field photos, other species too, to fit 'unknown' on.")
     ] = None,
@@ -73,22 +77,24 @@ def finetune(
     overwrite: Overwrite = False,
     device: Device = "auto",
 ) -> None:
-    """Learn new classes from labelled photos.
+    """Learn classes from labelled photos, or from their names.
 
-    DATA is a folder per class (or train, valid and test folders of them), a zip, or a CSV. Several
-    are joined.
+    DATA is a folder per class (or train, valid and test folders of them), a zip, a CSV, or a
+    data set in the layout of CUB, COCO or Camtrap DP. Several are joined.
     """
     from speciesid.evaluation.report import accuracy_line
 
     named = {"backbone": backbone, "attention": attention, "minutes": minutes, "seed": seed}
     result = speciesid.finetune(
-        data,
+        data or (),
         out,
         install=install,
         task=task,
         recipe=recipe,
         settings={k: v for k, v in named.items() if v is not None} | parse_settings(settings),
         taxa=taxa,
+        names=names,
+        boxes=boxes,
         language=language,
         extend=extend,
         thresholds_from=thresholds_from or (),
@@ -100,11 +106,20 @@ def finetune(
     if not is_main_process():
         return
     classes = f"{result.classes} {'more ' if extend else ''}class{'es' * (result.classes > 1)}"
-    print(f"Learnt {classes} from {result.images:,} photos.")
+    if result.updated:
+        updated = f"{len(result.updated)} that it had ({some(result.updated, 3)})"
+        classes = f"{classes}, and more of {updated}," if result.classes else f"more of {updated}"
+    sources = [*["their names"] * bool(names), *[f"{result.images:,} photos"] * bool(data)]
+    print(printable(f"Learnt {classes} from {' and '.join(sources)}."))
     if result.held_out_accuracy is not None:
         count = result.held_out_images
         caution = ", too few to judge by" if count < _ENOUGH_TO_JUDGE else ""
         print(f"Held out: top-1 {result.held_out_accuracy:.1%} on {count:,} photos{caution}")
+        print(f"  {result.held_out_method}.")
+    elif names:
+        print("It is unmeasured, and so gives few names. --thresholds-from measures it on photos.")
+    for name, why in result.at_risk.items():
+        print(printable(f"At risk: {name}, since {why}. Evaluate it on photos of its own."))
     if result.test:
         print(f"Test split: {accuracy_line(result.test)}")
     use = f"--task {install}" if install else f"--model {shlex.quote(str(result.folder))}"
@@ -120,6 +135,8 @@ def evaluate(
     plots: Annotated[
         Text, option("DIR", "Draw confusion, coverage and training curves here.")
     ] = None,
+    plot_format: Annotated[Literal["png", "svg", "pdf"], typer.Option(help="Of --plots.")] = "png",
+    boxes: Boxes = None,
     threshold: Threshold = None,
     location: Where = None,
     no_location: NoLocation = False,
@@ -141,7 +158,9 @@ def evaluate(
         threshold=threshold,
         location=location_from(location, no_location),
         language=language,
+        boxes=boxes,
         plots=plots,
+        plot_format=plot_format,
     )
     print(json.dumps(result.to_dict()) if as_json else full_report(result).rstrip())
     exit_if_unreadable(result.unreadable)

@@ -4,31 +4,40 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from speciesid.data import duplicates
-from speciesid.data.dataset import Sample
 from speciesid.data.features import cached_vectors
 from speciesid.data.findings import Finding, report
-from speciesid.data.splits import hold_out
+from speciesid.data.occasions import by_occasion
+from speciesid.data.sample import Sample
+from speciesid.data.splits import connected, groups_a_class, hold_out
 from speciesid.errors import DataError, ImageError
+from speciesid.media.box import Box
 from speciesid.media.formats import open_file, reason
 from speciesid.media.prefetch import map_ahead
+from speciesid.models.config import Architecture
 from speciesid.models.head import Labels
 from speciesid.plugin.contracts import Measurement
 from speciesid.progress import log, track
+from speciesid.records import Observation
 from speciesid.taxonomy.taxon import Taxon
+
+# With this share of the photos in scenes that many others show too, the cameras are fixed.
+_IN_SHARED_SCENES = 0.15
 
 
 @dataclass(frozen=True)
 class TrainingSet:
     """The photos to learn from, in order of content so that renaming files changes nothing."""
 
-    photos: dict[str, Path]
-    """By SHA-256."""
+    photos: dict[str, Observation]
+    """By the file's SHA-256, followed by any box or view."""
     classes: list[str]
     labels: Labels
     groups: Labels
@@ -42,6 +51,10 @@ class TrainingSet:
     """One for each of `classes`."""
     notes: tuple[str, ...] = ()
     measurements: tuple[Measurement, ...] = ()
+    kept_together: str | None = None
+    """What the groups are, if they were found from cameras, times or scenes."""
+    locator: Architecture | None = None
+    """What must find the subject in prediction, because the photos are cropped."""
     field: tuple[Sample, ...] = ()
     """Photos that fit the thresholds, and nothing else."""
 
@@ -49,26 +62,48 @@ class TrainingSet:
         """The data's own validation photos, or else a share of all."""
         if self.given_valid.any():
             return self.given_valid
+        if self.kept_together and share:  # A class may have too few groups for so small a share.
+            counts = groups_a_class(self.labels, self.groups)
+            share = max(share, 1 / float(np.median(counts)))
         return hold_out(self.labels, self.groups, share if self.can_hold_out else 0)
+
+    def describe(self, method: str) -> str:
+        """A way of holding out, with how the split was made."""
+        if self.kept_together:
+            return f"{method}, with whole {self.kept_together} held out"
+        if len(set(self.groups.tolist())) < len(self.groups):
+            return f"{method}, at random but with copies and groups kept together"
+        return f"{method}, at random"
+
+    def only(self, rows: NDArray[np.bool_]) -> "TrainingSet":
+        """Classes that lose all their photos are dropped."""
+        kept, labels = np.unique(self.labels[rows], return_inverse=True)
+        return replace(
+            self,
+            photos=dict(compress(self.photos.items(), rows)),
+            classes=[self.classes[position] for position in kept],
+            taxa=tuple(self.taxa[position] for position in kept if self.taxa),
+            labels=labels,
+            groups=self.groups[rows],
+            given_valid=self.given_valid[rows],
+        )
 
     def with_test_share(self, share: float) -> "TrainingSet":
         held = hold_out(self.labels, self.groups, share)
-        rows = list(zip(self.photos.items(), self.labels, held, strict=True))
-        return replace(
-            self,
-            photos=dict(photo for photo, _, out in rows if not out),
-            labels=self.labels[~held],
-            groups=self.groups[~held],
-            given_valid=self.given_valid[~held],
-            test=[Sample(path, self.classes[c], "test") for (_, path), c, out in rows if out],
-        )
+        rows = compress(zip(self.photos.values(), self.labels, strict=True), held)
+        test = [Sample(cast(Path, e.source), self.classes[c], "test", box=e.box) for e, c in rows]
+        return replace(self.only(~held), test=test)
+
+
+_NONE = np.zeros(0, int)
+NO_PHOTOS = TrainingSet({}, [], _NONE, _NONE, _NONE > 0, [], {}, [])
 
 
 def audit(samples: Sequence[Sample], extending: bool = False, coarse: bool = False) -> TrainingSet:
-    """With `coarse`, photos count as copies whenever their thumbnails are close."""
+    """With `coarse`, it splits as version 0.3.0 did, by close thumbnails alone."""
     unreadable: dict[Path, str] = {}
     copies = _by_content(samples, unreadable)
-    paths = {digest: same[0].path for digest, same in copies.items()}
+    paths = {digest: Observation(same[0].path) for digest, same in copies.items()}
     failed: dict[str, str] = {}
     small = cached_vectors(
         paths, "thumbnail", duplicates.SIZE, 16, duplicates.thumbnails, "Checking", failed
@@ -82,7 +117,7 @@ def audit(samples: Sequence[Sample], extending: bool = False, coarse: bool = Fal
 
     findings = [Finding("Unreadable", str(path), why) for path, why in unreadable.items()]
     kept = _without_misleading_copies(contents, pairs, findings)
-    counts = Counter(sample.label for sample in kept.values())
+    counts = Counter(sample.label for _, sample in kept)
     test = [sample for sample in samples if sample.split == "test"]
     _report(samples, counts, test, findings)
     if sum(count >= 2 for count in counts.values()) < (1 if extending else 2):
@@ -92,9 +127,11 @@ def audit(samples: Sequence[Sample], extending: bool = False, coarse: bool = Fal
         raise DataError(f"Training needs {needed}, outside any test split.")
     classes = sorted(counts)
     positions = {label: position for position, label in enumerate(classes)}
-    labels = np.array([positions[sample.label] for sample in kept.values()])
-    groups = _groups(contents, sorted({(min(p), max(p)) for p in close + pairs}))[list(kept)]
-    valid = np.array([sample.split == "valid" for sample in kept.values()])
+    labels = np.array([positions[sample.label] for _, sample in kept])
+    groups = _groups(contents, sorted({(min(p), max(p)) for p in close + pairs}))[
+        [i for i, _ in kept]
+    ]
+    valid = np.array([sample.split == "valid" for _, sample in kept])
     # A validation photo is learnt from instead if it has kin in training, or its class needs it.
     if moved := int((shared := valid & np.isin(groups, groups[~valid])).sum()):
         log.warning(
@@ -102,12 +139,18 @@ def audit(samples: Sequence[Sample], extending: bool = False, coarse: bool = Fal
         )
     valid &= ~shared
     valid &= ~np.isin(groups, groups[~np.isin(labels, labels[~valid])])
-    photos = {digests[i]: sample.path for i, sample in kept.items()}
-    return TrainingSet(photos, classes, labels, groups, valid, test, unreadable, findings)
+    photos = {digests[i] + (f" {s.box}" if s.box else ""): s.observation for i, s in kept}
+    data = TrainingSet(photos, classes, labels, groups, valid, test, unreadable, findings)
+    if coarse:
+        return data
+    crowded = {i for pair in alike if pair.in_crowd for i in pair[:2]}
+    is_fixed_camera = len(crowded) >= _IN_SHARED_SCENES * len(digests)
+    groups, together = by_occasion([sample for _, sample in kept], labels, groups, is_fixed_camera)
+    return replace(data, groups=groups, kept_together=together)
 
 
 def _copies(
-    alike: list[duplicates.Likeness], digests: list[str], paths: dict[str, Path]
+    alike: list[duplicates.Likeness], digests: list[str], paths: dict[str, Observation]
 ) -> list[tuple[int, int]]:
     wanted = {digests[i]: paths[digests[i]] for pair in alike for i in pair[:2]}
     if not wanted:
@@ -140,18 +183,22 @@ def _digest(sample: Sample) -> str | Exception:
 
 def _without_misleading_copies(
     contents: list[list[Sample]], pairs: list[tuple[int, int]], findings: list[Finding]
-) -> dict[int, Sample]:
+) -> list[tuple[int, Sample]]:
     tested = {i for i, same in enumerate(contents) if any(s.split == "test" for s in same)}
     leaking = tested | {i for pair in pairs if tested.intersection(pair) for i in pair}
-    kept = {}
+    by_box: dict[tuple[int, Box | None], list[Sample]] = defaultdict(list)
     for i, same in enumerate(contents):
+        for sample in same:
+            by_box[i, sample.box].append(sample)
+    kept = []
+    for (i, _), same in by_box.items():
         training = [sample for sample in same if sample.split != "test"]
         if i in leaking:
             why = "copies or near-copies of test photos"
         elif len({sample.label for sample in same}) > 1:
             why = "photos filed under two classes"
         else:
-            kept[i] = training.pop(0)
+            kept.append((i, training.pop(0)))
             why = "repeated photos"
         findings += [Finding(f"Left out {why}", str(sample.path)) for sample in training]
     for a, b in ((contents[a][0], contents[b][0]) for a, b in pairs):
@@ -161,14 +208,9 @@ def _without_misleading_copies(
 
 
 def _groups(contents: list[list[Sample]], pairs: list[tuple[int, int]]) -> Labels:
-    from scipy.cluster.hierarchy import DisjointSet
-
     first: dict[str, int] = {}
     declared = [(s.group, i) for i, same in enumerate(contents) for s in same if s.group]
-    sets = DisjointSet(range(len(contents)))
-    for a, b in pairs + [(first.setdefault(group, i), i) for group, i in declared]:
-        sets.merge(a, b)
-    return np.array([sets[i] for i in range(len(contents))])
+    return connected(len(contents), pairs + [(first.setdefault(g, i), i) for g, i in declared])
 
 
 def _report(

@@ -5,19 +5,21 @@ import sqlite3
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from pathlib import Path
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
 from speciesid.engines import Embedded, Embedder, choose_device
 from speciesid.errors import DataError, ImageError, SpeciesIdError
+from speciesid.media.box import WHOLE, Box
 from speciesid.media.decode import PIPELINE_VERSION, Pixels
 from speciesid.models.blueprint import Blueprint
 from speciesid.models.cache import cache_folder, cache_key
+from speciesid.models.config import Architecture
 from speciesid.models.head import Floats
-from speciesid.pipeline import Options, Pipeline
-from speciesid.pipeline.read import map_pixels
+from speciesid.pipeline.classify import Locator
+from speciesid.pipeline.read import in_batches, map_pixels
 from speciesid.progress import log, track
 from speciesid.records import Observation
 
@@ -66,7 +68,7 @@ _PHOTOS_A_WRITE = 128
 
 
 def cached_vectors(
-    photos: Mapping[str, Path],
+    photos: Mapping[str, Observation],
     key: object,
     size: int,
     batch_size: int,
@@ -76,8 +78,8 @@ def cached_vectors(
 ) -> dict[str, Floats]:
     """`run`'s flat vector for each photo's hash. Unreadable photos go in `failed` instead."""
 
-    def compute(paths: Sequence[Path]) -> Iterator[Floats | ImageError]:
-        return map_pixels(run, map(Observation, paths), size, batch_size)
+    def compute(todo: Sequence[Observation]) -> Iterator[Floats | ImageError]:
+        return map_pixels(run, todo, size, batch_size)
 
     return cached(photos, key, compute, title, failed)
 
@@ -108,7 +110,7 @@ def cached(
     return vectors
 
 
-def extract_features(photos: Mapping[str, Path], embedder: Embedder) -> Embedded:
+def extract_features(photos: Mapping[str, Observation], embedder: Embedder) -> Embedded:
     def run(pixels: Pixels) -> Floats:
         features, maps = embedder.embed(pixels)
         cells = maps.reshape(len(maps), -1)
@@ -120,27 +122,33 @@ def extract_features(photos: Mapping[str, Path], embedder: Embedder) -> Embedded
     key = blueprint.key(), engine.name
     vectors = cached_vectors(photos, key, blueprint.size, engine.batch_size, run, title, failed)
     for digest, why in failed.items():
-        raise vanished(photos[digest], why)
+        raise vanished(photos[digest].source, why)
     rows = np.stack([vectors[digest] for digest in photos])
     side = math.isqrt(int(rows[0, -1]))
     features, cells, _ = np.hsplit(rows, [-side * side - 1, -1])
     return Embedded(features, cells.reshape(-1, side, side))
 
 
-def subject_features(photos: Mapping[str, Path], pipeline: Pipeline) -> Floats:
-    """Of the view that a model with a locator classifies."""
+def with_views(
+    photos: Mapping[str, Observation], locator: Architecture, device: str
+) -> dict[str, Observation]:
+    """Each photo that has no box, cropped as a model with this locator will crop it."""
 
-    def compute(paths: Sequence[Path]) -> Iterator[Floats]:
-        for each in pipeline.score(map(Observation, paths), Options(), max(2, len(paths))):
-            if each.features is None:
-                raise DataError(f"Cannot read {each.source!s}: {each.error}.")
-            yield each.features
+    def compute(todo: Sequence[Observation]) -> Iterator[Floats]:
+        opened = Locator(locator, choose_device(device, len(todo)))
+        views = in_batches(opened.views, todo, opened.embedder.engine.batch_size)
+        for view, each in zip(views, todo, strict=True):
+            if isinstance(view, ImageError):
+                raise DataError(f"Cannot read {each.source!s}: {view}.")
+            yield np.array(view, np.float32)
 
-    config, device = pipeline.model.config, choose_device(pipeline.device, len(photos))
-    key = Blueprint.of(pipeline.model).key(), config.locator, config.subject_size, device
-    title = f"Features from {config.architecture.backbone.name}"
-    vectors = cached(photos, key, compute, title, {})
-    return np.stack([vectors[digest] for digest in photos])
+    whole = {key: each for key, each in photos.items() if not each.box}
+    views = cached(whole, ("views", Blueprint(locator).key()), compute, "Finding subjects", {})
+    result = {}
+    for key, each in photos.items():
+        view = Box(*views[key].tolist()) if key in views else WHOLE
+        result[key if view == WHOLE else f"{key} {view}"] = replace(each, view=view)
+    return result
 
 
 def of_every_photo(

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from speciesid.data.dataset import Sample
 from speciesid.errors import DataError, some
 from speciesid.plugin.contracts import Task
 from speciesid.plugin.registry import registry
-from speciesid.progress import log
-from speciesid.taxonomy.names import NameIndex, name_key, ranked
+from speciesid.taxonomy.names import name_key, ranked, unnumbered
 from speciesid.taxonomy.table import filled_in, is_label_map_of, read_taxa
-from speciesid.taxonomy.taxon import Taxon
+from speciesid.taxonomy.taxon import DECLINED, Taxon
 
 
 def name_classes(
@@ -38,26 +36,40 @@ def name_classes(
             others = filled_in(others, named, labels=False)
         # One data set's "Oystercatcher" is not another's, unless it is spelled just the same.
         table = [row if row.label in labels else replace(row, label=row.name) for row in table]
-    return {taxon.label: ranked(taxon) for taxon in own + filled_in(others, table, labels=False)}
+    return {t.label: _plain(ranked(t)) for t in own + filled_in(others, table, labels=False)}
 
 
-def only_new(samples: list[Sample], taxa: dict[str, Taxon], old: Sequence[Taxon]) -> list[Sample]:
-    """Without the training photos of taxa that a model has already, under whatever label."""
-    index = NameIndex(old)
+def _plain(taxon: Taxon) -> Taxon:
+    """What the label itself tells of a class that no table names."""
+    if taxon != Taxon(taxon.label):
+        return taxon
+    if name_key(taxon.label) in ("other", "others"):
+        return replace(taxon, rank="none", basis=DECLINED)
+    name = unnumbered(taxon.label)
+    return taxon if name == taxon.label else replace(taxon, common_name=name.replace("_", " "))
 
-    def is_known(taxon: Taxon) -> bool:
-        if not taxon.scientific_name:
-            return bool(index.find(taxon.label))
+
+def as_known(
+    taxa: dict[str, Taxon], old: Sequence[Taxon], language: str | None
+) -> dict[str, Taxon]:
+    """Each label's taxon, or the model's own class if it has that taxon under whatever label."""
+    index, taken = registry().languages.index(old, taxa, language), {taxon.label for taxon in old}
+
+    def known(taxon: Taxon) -> Taxon:
+        names = filter(None, (taxon.label, taxon.scientific_name))
+        same = dict.fromkeys(old[position] for name in names for position in index.find(name))
         # A class that mixes species does not stand for the one that its label names.
-        same = [old[i] for name in (taxon.scientific_name, taxon.label) for i in index.find(name)]
-        return any(each.scientific_name in (None, taxon.scientific_name) for each in same)
+        fitting = [
+            each
+            for each in same
+            if not taxon.scientific_name or each.scientific_name in (None, taxon.scientific_name)
+        ]
+        if len(fitting) > 1 and name_key(fitting[0].label) != name_key(taxon.label):
+            raise DataError(
+                f"The model has {taxon.label} as {some(t.label for t in fitting)}. Use one."
+            )
+        if not fitting and taxon.label in taken:
+            raise DataError(f"The model has {taxon.label} as another taxon. Use another label.")
+        return fitting[0] if fitting else taxon
 
-    known = sorted({s.label for s in samples if s.split != "test" and is_known(taxa[s.label])})
-    samples = [s for s in samples if s.split == "test" or s.label not in known]
-    if known and all(sample.split == "test" for sample in samples):
-        raise DataError(f"The model already has {some(known)}. Give it a new class.")
-    if known:
-        log.warning(f"Left out classes that the model already has ({len(known)}): {some(known)}.")
-    if taken := sorted({s.label for s in samples if s.split != "test"} & {t.label for t in old}):
-        raise DataError(f"The model has {some(taken)} as another taxon. Use another label.")
-    return samples
+    return {label: known(taxon) for label, taxon in taxa.items()}

@@ -29,9 +29,9 @@ class PixelFile:
 
 
 @contextmanager
-def decoded_into(path: Path, photos: Sequence[Path], size: int) -> Iterator[PixelFile]:
+def decoded_into(path: Path, photos: Sequence[Observation], size: int) -> Iterator[PixelFile]:
     with writing(path), path.open("w+b") as file:
-        for pixels in of_every_photo(iter, list(map(Observation, photos)), size, 4, "Decoding"):
+        for pixels in of_every_photo(iter, photos, size, 4, "Decoding"):
             file.write(pixels.data)
         file.flush()
         yield PixelFile(file, size)

@@ -6,12 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from speciesid.data.audit import TrainingSet, audit
-from speciesid.data.dataset import Sample, joined, read_datasets
-from speciesid.data.naming import name_classes, only_new
+from speciesid.data.dataset import joined, read_datasets
+from speciesid.data.naming import as_known, name_classes
+from speciesid.data.sample import Sample, with_detector_boxes
 from speciesid.errors import some
+from speciesid.files import PathLike
 from speciesid.plugin.contracts import DataFacts, Task
 from speciesid.progress import log
 from speciesid.spreadsheet import TableFile, TableLike, table_file
+from speciesid.taxonomy.names import NameIndex, ranked
 from speciesid.taxonomy.table import filled_in, read_taxa
 from speciesid.taxonomy.taxon import Taxon
 
@@ -24,12 +27,16 @@ def prepare(
     known: Sequence[Taxon] = (),
     coarse: bool = False,
     language: str | None = None,
+    boxes: PathLike | None = None,
 ) -> TrainingSet:
     """`known` are the classes of a model that is to be extended. `coarse` is as for `audit`."""
     given = [] if taxa is None else read_taxa(table_file(taxa))
     datasets = read_datasets(sources, scratch, extending=bool(known))
-    samples = joined(datasets)
+    samples = with_detector_boxes(joined(datasets), boxes)
     labels = sorted({sample.label for sample in samples})
+    stated = {s.label: replace(s.taxon, label=s.label) for s in samples if s.taxon}
+    listed = NameIndex(given)
+    given += [ranked(taxon) for label, taxon in stated.items() if not listed.find(label)]
     facts = DataFacts()
     if task and task.inspect and not known:
         filled = filled_in(map(Taxon, labels), given, labels=True)
@@ -38,10 +45,14 @@ def prepare(
         facts = task.inspect(_counts(samples), names, path)
         given += [Taxon(label, name) for label, name in facts.names.items() if label not in names]
     by_label = name_classes(labels, given, task, [{s.label for s in d} for d in datasets], language)
-    samples = only_new(samples, by_label, known) if known else samples
+    if known:
+        by_label = as_known(by_label, known, language)
+        samples = [replace(sample, label=by_label[sample.label].label) for sample in samples]
+        by_label = {taxon.label: taxon for taxon in by_label.values()}
     data = audit(samples, extending=bool(known), coarse=coarse)
     named = tuple(by_label[label] for label in data.classes)
-    if unnamed := [t.label for t in named if t == Taxon(t.label) and not t.not_wildlife]:
+    plain = (t for t in named if t == Taxon(t.label) and not t.not_wildlife and t not in known)
+    if unnamed := [taxon.label for taxon in plain]:
         if given or (task and task.taxa):
             log.warning(
                 f"The taxon table has no row for {some(unnamed, 30)}; these keep their label. "

@@ -1,6 +1,7 @@
 """Dividing photos so that no group lies on both sides of a split."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,20 @@ from numpy.typing import NDArray
 from speciesid.models.head import Labels
 
 FOLDS = 5
+
+
+def connected(count: int, pairs: Iterable[tuple[int, int]]) -> Labels:
+    """A group for each photo, which it shares with those that it is paired with."""
+    from scipy.cluster.hierarchy import DisjointSet  # SciPy imports slowly.
+
+    sets = DisjointSet(range(count))
+    for one, other in pairs:
+        sets.merge(one, other)
+    return np.array([sets[position] for position in range(count)])
+
+
+def groups_a_class(labels: Labels, groups: Labels) -> Labels:
+    return np.bincount(np.unique(np.stack([labels, groups]), axis=1)[0])
 
 
 def assign_folds(labels: Labels, groups: Labels, count: int) -> Labels:

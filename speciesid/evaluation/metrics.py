@@ -4,19 +4,21 @@ import math
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from speciesid.data.dataset import Sample, data_sources, most_held_out, read_datasets
+from speciesid.data.dataset import data_sources, most_held_out, read_datasets
+from speciesid.data.sample import Sample, with_detector_boxes
 from speciesid.errors import DataError, some
 from speciesid.evaluation.coverage import Coverage, CoverageTally
+from speciesid.evaluation.overlap import learnt_from
+from speciesid.files import PathLike
 from speciesid.models.tasks import classes_by_label
 from speciesid.pipeline import Options, Pipeline
 from speciesid.pipeline.decide import with_soft_priors
 from speciesid.progress import log, track
-from speciesid.records import Observation
 from speciesid.spreadsheet import TableLike
 from speciesid.taxonomy.rollup import likeliest_first
 
@@ -51,6 +53,8 @@ class Evaluation:
     coverage: list[Coverage]
     images: int
     """The photos scored: those that are readable and of a class the model has."""
+    training_images: int = 0
+    """Files that the model learnt from."""
     macro: Scores
     per_class: dict[str, Scores]
     confusions: list[Confusion]
@@ -67,14 +71,23 @@ class Evaluation:
         return asdict(self)
 
 
-def evaluate_data(pipeline: Pipeline, data: Sequence[TableLike], options: Options) -> Evaluation:
+def evaluate_data(
+    pipeline: Pipeline, data: Sequence[TableLike], options: Options, boxes: PathLike | None
+) -> Evaluation:
     with tempfile.TemporaryDirectory() as scratch:
         chosen = []
         for samples in read_datasets(data_sources(data), Path(scratch)):
             if split := samples[-1].split:
                 log.info(f"Scoring the {split} split.")
             chosen += most_held_out(samples)
-        return evaluate_samples(pipeline, chosen, options)
+        result = evaluate_samples(pipeline, with_detector_boxes(chosen, boxes), options)
+        seen = learnt_from(pipeline.model.config.training.photo_hashes, chosen)
+    if seen:
+        log.warning(
+            f"The model learnt from {seen:,} of these {len(chosen):,} photos, so the figures "
+            "flatter it. Score it on others."
+        )
+    return replace(result, training_images=seen)
 
 
 def evaluate_samples(
@@ -96,7 +109,7 @@ def evaluate_samples(
             words[position] = label
 
     tally = CoverageTally(pipeline.rules(options), pipeline.rules(Options()).thresholds)
-    results = pipeline.score([Observation(s.path) for s in samples], options, len(samples))
+    results = pipeline.score([s.observation for s in samples], options, len(samples))
     results = pipeline.weigh(results, options)
     unreadable, losses, top5 = {}, [], 0
     pairs: Counter[tuple[str, str]] = Counter()

@@ -18,11 +18,11 @@ from speciesid.progress import log, printable
 _MOST_NAMED = 40
 
 
-def write_plots(result: Evaluation, history: Sequence[Epoch], folder: Path) -> None:
-    _save(confusion_figure(result), folder, "confusion")
-    _save(coverage_figure(result), folder, "coverage")
+def write_plots(result: Evaluation, history: Sequence[Epoch], folder: Path, kind: str) -> None:
+    _save(confusion_figure(result), folder, "confusion", kind)
+    _save(coverage_figure(result), folder, "coverage", kind)
     if history:
-        _save(curves_figure(history), folder, "training")
+        _save(curves_figure(history), folder, "training", kind)
     else:
         log.warning("This model was not trained in epochs, so it has no training curves.")
 
@@ -51,7 +51,7 @@ def confusion_figure(result: Evaluation) -> Figure:
         columns[wrong], rows[wrong], s=14 * matrix[rows, columns][wrong], c="tab:red", label="wrong"
     )
     overview.set(title=f"{title}, {len(labels)} classes", xlabel="Predicted", ylabel="True")
-    overview.set(aspect=1, xlim=(-1, len(labels)), ylim=(len(labels), -1))
+    overview.set(aspect=1, xlim=(-1, len(labels)), ylim=(len(result.per_class), -1))
     overview.legend(loc="upper center", bbox_to_anchor=(0.5, -0.08), ncols=2)
     confused = [position[name] for c in result.confusions for name in (c.true, c.predicted)]
     shown = list(dict.fromkeys([*confused, *range(len(labels))]))[:_MOST_NAMED]
@@ -62,17 +62,19 @@ def confusion_figure(result: Evaluation) -> Figure:
 def _draw_named(
     axes: Axes, matrix: np.ndarray, labels: list[str], shown: list[int], title: str
 ) -> None:
-    counts = matrix[np.ix_(shown, shown)]
-    shares = counts / matrix.sum(axis=1).clip(1)[shown, None]
+    rows = [i for i in shown if matrix[i, shown].any()]  # The others are only wrong answers.
+    shown = list(dict.fromkeys([*rows, *shown]))
+    counts = matrix[np.ix_(rows, shown)]
+    shares = counts / matrix.sum(axis=1)[rows, None]
     # Mistakes are red and right answers blue, each as dark as its share of the true class.
-    signed = np.where(np.eye(len(shown), dtype=bool), shares, -shares)
+    signed = np.where(np.eye(len(rows), len(shown), dtype=bool), shares, -shares)
     axes.imshow(signed, cmap="RdBu", vmin=-1, vmax=1)
     for row, column in zip(*counts.nonzero(), strict=True):
         colour = "white" if shares[row, column] > 0.6 else "black"
         axes.text(column, row, str(counts[row, column]), ha="center", va="center", color=colour)
     names = [printable(labels[i])[:40] for i in shown]
     axes.set_xticks(range(len(names)), names, rotation=90, parse_math=False)
-    axes.set_yticks(range(len(names)), names, parse_math=False)
+    axes.set_yticks(range(len(rows)), names[: len(rows)], parse_math=False)
     axes.set(title=title, xlabel="Predicted", ylabel="True")
 
 
@@ -106,11 +108,11 @@ def curves_figure(history: Sequence[Epoch]) -> Figure:
     return figure
 
 
-def _save(figure: Figure, folder: Path, name: str) -> None:
+def _save(figure: Figure, folder: Path, name: str, kind: str) -> None:
     """Earlier pictures are kept: a later one gets a number."""
-    paths = (folder / (f"{name}-{n}.png" if n > 1 else f"{name}.png") for n in count(1))
+    paths = (folder / (f"{name}-{n}.{kind}" if n > 1 else f"{name}.{kind}") for n in count(1))
     path = next(path for path in paths if not path.exists())
     with warnings.catch_warnings(), writing(path):
         warnings.filterwarnings("ignore", "Glyph")
-        figure.savefig(path, dpi=110, metadata={"Comment": DRAWN})
+        figure.savefig(path, dpi=110, metadata={"Comment": DRAWN} if kind == "png" else None)
     log.info(f"Wrote {path}.")

@@ -15,6 +15,8 @@ def accuracy_line(result: Evaluation) -> str:
         f"top-5 {result.top5_accuracy:.1%}, loss {result.loss:.3f}, "
         f"on {result.images:,} photos of {len(result.per_class)} classes"
     )
+    if result.training_images:
+        text += f"\nFlattered: {result.training_images:,} of the photos are training photos"
     if missing := result.missing_classes:
         text += (
             f"\nUnlisted, and not in those figures: {sum(missing.values()):,} photos of "

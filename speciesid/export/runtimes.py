@@ -12,7 +12,8 @@ import numpy as np
 import openvino as ov
 
 from speciesid import __version__
-from speciesid.data.dataset import Sample, most_held_out, read_dataset
+from speciesid.data.dataset import most_held_out, read_dataset
+from speciesid.data.sample import Sample
 from speciesid.errors import DataError, ImageError, SpeciesIdError, some
 from speciesid.export.onnx import read_for_openvino, runner, write_onnx
 from speciesid.export.onnx_int8 import Quantizer
@@ -182,7 +183,7 @@ def companion_files(model: Model, int8: bool) -> dict[str, str]:
         "most_stretch": MOST_STRETCH,
         "padding": PADDING,
         "thresholds": asdict(config.thresholds),
-        "notes": config.notes,
+        "notes": model.notes,
         "credit": config.training.credit or None,
         "taxa": [{"name": taxon.name, **asdict(taxon)} for taxon in config.taxa],
     }

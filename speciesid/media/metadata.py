@@ -51,6 +51,14 @@ def read_metadata(image: Image.Image, path: str | None) -> Metadata:
     return Metadata(time, place[0], place[1], file, picture, more_frames)
 
 
+def read_origin(image: Image.Image) -> tuple[str | None, str | None]:
+    """The camera's serial number, and the time of capture."""
+    with suppress(Exception):
+        tags = _part(image, ExifTags.IFD.Exif)
+        return str(tags.get(_TAG.BodySerialNumber, "")).strip("\0 ") or None, _time(tags)
+    return None, None
+
+
 def _part(image: Image.Image, tag: int) -> dict[int, Any]:
     exif = image.getexif()
     value = exif.get(tag)

@@ -11,8 +11,6 @@ from speciesid.records import Probability
 from speciesid.taxonomy.taxon import Taxon
 
 FORMAT_VERSION = 3
-# Only a model from names needs the newest. Others stay readable for earlier releases.
-USUAL_FORMAT = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,12 +128,14 @@ class TrainingFacts(Struct, frozen=True, kw_only=True, omit_defaults=True):
     test: Score | None = None
     reasons: tuple[str, ...] = ()
     added: tuple[str, ...] = ()
+    photo_hashes: str = ""
+    """The starts of some training files' SHA-256, by which `evaluate` knows them again."""
     credit: str | UnsetType | None = UNSET
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelConfig:
-    format_version: int = USUAL_FORMAT
+    format_version: int = FORMAT_VERSION
     weights_sha256: str = ""
     architecture: Architecture
     calibration: Calibration = Calibration()

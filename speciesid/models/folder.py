@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from speciesid.models.cache import file_sha256
 from speciesid.models.config import FORMAT_VERSION, ModelConfig
 from speciesid.models.head import Head
 from speciesid.taxonomy.names import ranked
+from speciesid.taxonomy.taxon import DECLINED
 
 CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
 NETWORK_PREFIX = "network."
@@ -40,6 +42,22 @@ class Model:
     digest: str = ""
     """Of its config.json, which holds the hash of its weights."""
     folder: Path | None = None
+    scope: tuple[str, ...] | None = None
+    """What its task says of the classes that it chooses among."""
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """Stated with every result."""
+        config = self.config
+        if self.scope is not None:
+            return *config.notes, *self.scope
+        count = sum(taxon.basis != DECLINED for taxon in config.taxa)
+        notes = [f"It chose among {count:,} classes, and may give their names to others like them."]
+        taught = set(self.head.exemplars.classes.tolist() if self.head.exemplars else ())
+        if config.prompts and not config.training.field_images and len(taught) < len(config.taxa):
+            which = f"{len(config.taxa) - len(taught):,} of them were" if taught else "They were"
+            notes.append(f"{which} learnt from names alone, and their accuracy is unmeasured.")
+        return *config.notes, *notes
 
     @property
     def head(self) -> Head:
@@ -173,8 +191,6 @@ def model_files(model: Model, card: str) -> dict[str, bytes]:
 
 def _config_text(config: ModelConfig) -> bytes:
     """Thousands of taxa stay small and readable with a line each, and no empty fields."""
-    if config.format_version < FORMAT_VERSION:
-        return msgspec.json.format(msgspec.json.encode(config), indent=1) + b"\n"
     start = msgspec.json.format(msgspec.json.encode(replace(config, taxa=())), indent=1)
     taxa = (msgspec.json.encode({k: v for k, v in vars(t).items() if v}) for t in config.taxa)
     return start.removesuffix(b"]\n}") + b"\n" + b",\n".join(taxa) + b"\n]}\n"

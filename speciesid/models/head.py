@@ -21,6 +21,8 @@ _STAND_INS, _LEAST_STAND_INS_A_CLASS = 1000, 5
 # The old rows never learnt to avoid the new classes' photos. This evens that out, in logits.
 _HEAD_START = 0.5
 _MOST_EXACT_ROWS = 1000
+# The rows see what tells look-alikes apart, and the centres what is foreign altogether.
+_ROW_SHARE = 0.75
 LENDING_START = 0.3
 """The likeness to an exemplar above which its genus and family gain."""
 VOUCHING = 0.1
@@ -140,6 +142,8 @@ class Head:
     screen: Screen | None = None
     clarity: Floats | None = None
     """A row and last an offset. They give a factor, which makes a blurred photo count for less."""
+    row_share: float = 0
+    """Of the out-of-distribution score, how much is the cosine to the likeliest row."""
 
     @classmethod
     def fit(cls, features: Floats, labels: Labels, centring: float = 1) -> "Head":
@@ -153,27 +157,51 @@ class Head:
         none = np.zeros((0, len(mean)), np.float32)
         blank = cls(none, np.zeros(len(covariance.centres), np.float32), covariance, whitening)
         inputs = blank.inputs(features)
-        rows = _fit_rows(inputs, labels, class_means(inputs, labels), ROW_LENGTH, inputs @ none.T)
-        return replace(blank, weight=rows)
+        rows = _fit_rows(
+            inputs,
+            labels,
+            class_means(inputs, labels),
+            ROW_LENGTH,
+            inputs @ none.T,
+            _balanced(labels),
+        )
+        return replace(blank, weight=rows, row_share=_ROW_SHARE)
 
-    def with_classes(self, features: Floats, labels: Labels, bias: Floats) -> "Head":
-        """With more classes, numbered from 0. The rows of its own do not change."""
+    def stand_ins(self, like: Floats) -> tuple[Floats, Labels]:
+        """Made-up features of its own classes, as many of each, and as long as `like`."""
         assert self.covariance
-        stand_ins, their_labels = self.covariance.sample()
-        stand_ins *= np.median(np.linalg.norm(features, axis=1))
+        features, labels = self.covariance.sample()
+        return features * np.median(np.linalg.norm(like, axis=1)), labels
+
+    def with_classes(self, features: Floats, truth: Labels, bias: Floats) -> "Head":
+        """Taught these photos. New classes follow its own, and `bias` is theirs.
+
+        The rows of classes that have no photo here do not change.
+        """
+        assert self.covariance
+        stand_ins, their_truth = self.stand_ins(features)
+        (classes, labels), count = np.unique(truth, return_inverse=True), len(self.weight)
+        known, fixed = classes[classes < count], np.setdiff1d(np.arange(count), classes)
         inputs = self.inputs(np.vstack([stand_ins, features]))
         theirs, ours = np.vsplit(inputs, [len(stand_ins)])
-        start = class_means(ours, labels) - (0 if self.whitening else theirs.mean(axis=0))
-        length = float(np.linalg.norm(self.weight, axis=1).mean())
-        everyone = np.concatenate([their_labels, labels + len(self.weight)])
-        rows = _fit_rows(inputs, everyone, start, length, inputs @ self.weight.T)
-        bias = bias + (_HEAD_START if self.whitening else 0)
-        centres = np.vstack([self.covariance.centres, unit(class_means(unit(features), labels))])
+        start = unit(class_means(ours, labels) - (0 if self.whitening else theirs.mean(axis=0)))
+        start[: len(known)] = unit(self.weight[known])
+        lengths = np.full((len(classes), 1), np.linalg.norm(self.weight, axis=1).mean(), np.float32)
+        lengths[: len(known), 0] = np.linalg.norm(self.weight[known], axis=1)
+        order = np.argsort(np.concatenate([fixed, classes]))
+        # A class's new photos count for as much as all that it knew before.
+        weights = np.concatenate([_balanced(their_truth), _balanced(labels)])
+        everyone = order[np.concatenate([their_truth, truth])]
+        rows = _fit_rows(inputs, everyone, start, lengths, inputs @ self.weight[fixed].T, weights)
+        centres = unit(class_means(unit(features), labels))
+        centres[: len(known)] = unit(centres[: len(known)] + self.covariance.centres[known])
         return replace(
             self,
-            weight=np.vstack([self.weight, rows]),
-            bias=np.concatenate([self.bias, bias], dtype=np.float32),
-            covariance=replace(self.covariance, centres=centres),
+            weight=np.vstack([self.weight[fixed], rows])[order],
+            bias=np.append(self.bias, bias + _HEAD_START * bool(self.whitening)).astype(np.float32),
+            covariance=replace(
+                self.covariance, centres=np.vstack([self.covariance.centres[fixed], centres])[order]
+            ),
         ).rounded()
 
     def inputs(self, features: Floats) -> Floats:
@@ -203,6 +231,9 @@ class Head:
         if not self.covariance:
             return np.ones(len(features), np.float32)
         nearest: Floats = _dot(unit(features), self.covariance.centres).max(axis=1)
+        if self.row_share:
+            row = _dot(self.inputs(features), self.weight).max(axis=1) / ROW_LENGTH
+            nearest += self.row_share * (row - nearest)
         return nearest
 
     def direction(self, position: int) -> Floats:
@@ -227,12 +258,13 @@ class Head:
         tensors |= vars(self.whitening) if self.whitening else {}
         tensors |= vars(self.screen) if self.screen else {}
         tensors |= {} if self.clarity is None else {"clarity": self.clarity}
+        tensors |= {"row_share": np.array([self.row_share], np.float32)} if self.row_share else {}
         if self.exemplars:
             parts = dict(vars(self.exemplars))
             tensors |= parts.pop("likeness").tensors("likeness")
             tensors |= {f"exemplars.{key}": tensor for key, tensor in parts.items()}
         is_large = self.whitening or len(self.weight) > _MOST_EXACT_ROWS
-        for key in {"centres", "axes", *(["weight"] if is_large else [])} & tensors.keys():
+        for key in {"centres", "axes", *(["weight", "own"] if is_large else [])} & tensors.keys():
             steps = np.abs(tensors[key]).max(axis=1, keepdims=True).clip(1e-12) / 127
             tensors[key] = np.round(tensors[key] / steps).astype(np.int8)
             tensors[f"{key}_step"] = steps
@@ -260,8 +292,9 @@ class Head:
         if f"{name}.own" in tensors:
             screen = Screen(*part(Screen))
         weight, bias = part(cls, "weight", "bias")
+        clarity, [row_share] = tensors.get(f"{name}.clarity"), tensors.get(f"{name}.row_share", [0])
         return cls(
-            weight, bias, covariance, whitening, exemplars, screen, tensors.get(f"{name}.clarity")
+            weight, bias, covariance, whitening, exemplars, screen, clarity, float(row_share)
         )
 
 
@@ -269,16 +302,24 @@ def class_means(rows: Floats, labels: Labels) -> Floats:
     return np.stack([rows[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
 
 
+def _balanced(labels: Labels) -> Floats:
+    """How many photos a class has says little about how common it is."""
+    return np.asarray(1 / np.bincount(labels)[labels], np.float32)
+
+
 def _fit_rows(
-    inputs: Floats, labels: Labels, start: Floats, length: float, fixed: Floats
+    inputs: Floats,
+    labels: Labels,
+    start: Floats,
+    length: Floats | int,
+    fixed: Floats,
+    weights: Floats,
 ) -> Floats:
     """Rows of one length that tell classes apart. The first classes have `fixed` logits instead."""
     from scipy.optimize import minimize  # SciPy imports slowly, and prediction needs none of it.
     from scipy.special import log_softmax
 
     start, picked = unit(start), (np.arange(len(labels)), labels)
-    # Balanced, because how many photos a class has says little about how common it is.
-    weights = (1 / np.bincount(labels)[labels]).astype(np.float32)
 
     def loss(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         free = flat.reshape(start.shape).astype(np.float32)
@@ -294,4 +335,4 @@ def _fit_rows(
 
     options = {"maxiter": _STEPS, "maxcor": 5}
     best = minimize(loss, start.ravel().astype(float), jac=True, method="L-BFGS-B", options=options)
-    return unit(best.x.reshape(start.shape)) * np.float32(length)
+    return unit(best.x.reshape(start.shape)) * np.asarray(length, np.float32)

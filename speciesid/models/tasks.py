@@ -11,7 +11,6 @@ from speciesid.errors import ModelError, SpeciesIdError
 from speciesid.files import PathLike, local_path
 from speciesid.models import hub
 from speciesid.models.cache import cache_folder, cache_key
-from speciesid.models.config import USUAL_FORMAT
 from speciesid.models.folder import CONFIG, Model, digest_of, read_hub_model, read_model
 from speciesid.models.installed import check_task_name, installed_tasks, is_task
 from speciesid.plugin.contracts import Archive, Task
@@ -19,6 +18,9 @@ from speciesid.plugin.registry import registry
 from speciesid.records import Prediction
 from speciesid.taxonomy.table import filled_in, is_label_map_of, read_taxa, renamed
 from speciesid.taxonomy.taxon import BROAD, Taxon
+
+# Raising this trains every task's cached model again.
+_TRAINED = 2
 
 Train = Callable[[Task, Archive, Path], None]
 """Makes a task's model from its archive, in that folder."""
@@ -37,7 +39,7 @@ def task_model(name: str, train: Train | None) -> tuple[Model, Task | None]:
     if task and task.measurements:  # Its plugin may be newer than the model.
         model = model.changed(measurements=task.measurements)
     if task and (is_ready := bool(task.model) and name not in installed_tasks()):
-        model = model.changed(notes=(*model.config.notes, *task.notes))
+        model = replace(model, scope=task.notes)
     if task and task.taxa and not model.config.prompts:  # Its names are what it was made of.
         own, table = model.config.taxa, read_taxa(task.taxa)
         taxa = renamed(own, table) if is_ready else filled_in(own, table, labels=False)
@@ -60,10 +62,21 @@ def _task_model(name: str, train: Train | None) -> Model:
             f"The task {name!r} comes with no model. "
             f"Train one with `speciesid finetune DATA --task {name} --install {name}`."
         )
-    folder = cache_folder("models") / cache_key(name, task.archive.hash, USUAL_FORMAT)
-    if not (folder / CONFIG).exists():
+    if not ((folder := _cached(name, task.archive)) / CONFIG).exists():
         train(task, task.archive, folder)
     return read_model(folder)
+
+
+def _cached(name: str, archive: Archive) -> Path:
+    return cache_folder("models") / cache_key(name, archive.hash, _TRAINED)
+
+
+def untrained_task(reference: object) -> Task | None:
+    """The task, if opening it would first download its photos and train."""
+    task = registry().tasks.items.get(reference) if isinstance(reference, str) else None
+    if not task or task.model or not task.archive or task.name in installed_tasks():
+        return None
+    return None if (_cached(task.name, task.archive) / CONFIG).exists() else task
 
 
 def stored_model(reference: PathLike) -> Model:

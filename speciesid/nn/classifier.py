@@ -28,6 +28,7 @@ class TorchHead(nn.Module):
         self.bias = nn.Parameter(torch.tensor(head.bias / temperature))
         self._whitens, self._has_centres = bool(head.whitening), bool(head.covariance)
         self._has_screen, self._temperature = bool(head.screen), temperature
+        self._row_share = head.row_share
         self.likeness = head.exemplars and TorchHead(head.exemplars.likeness, ROW_LENGTH)
         self.register_buffer(
             "clarity", None if head.clarity is None else torch.tensor(head.clarity)
@@ -37,12 +38,15 @@ class TorchHead(nn.Module):
             if isinstance(array, np.ndarray):
                 self.register_buffer(name, torch.tensor(array))
 
-    def forward(self, features: Tensor) -> Tensor:
+    def _products(self, features: Tensor) -> Tensor:
         if self._whitens:
             mean, axes, gains = map(self.get_buffer, ("mean", "axes", "gains"))
             features = features - mean
             features = normalize(features + (linear(features, axes) * (gains - 1)) @ axes)
-        logits = linear(features, self.weight)
+        return linear(features, self.weight)
+
+    def forward(self, features: Tensor) -> Tensor:
+        logits = self._products(features)
         if self.clarity is not None:
             logits = logits * linear(features, self.clarity[None, :-1], self.clarity[-1:])
         logits = logits + self.bias
@@ -67,7 +71,9 @@ class TorchHead(nn.Module):
             return torch.maximum(own - others, above - VOUCHING)
         if not self._has_centres:
             return torch.ones_like(features[:, 0])
-        return linear(normalize(features), self.get_buffer("centres")).amax(dim=1)
+        nearest = linear(normalize(features), self.get_buffer("centres")).amax(dim=1)
+        row = self._products(features).amax(dim=1) * self._temperature / ROW_LENGTH
+        return nearest + self._row_share * (row - nearest)
 
 
 class Classifier(nn.Module):

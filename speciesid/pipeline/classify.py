@@ -7,11 +7,13 @@ import numpy as np
 
 from speciesid.engines import Embedder
 from speciesid.errors import ImageError, ModelError
-from speciesid.media.box import WHOLE, Box
+from speciesid.media.box import Box
 from speciesid.media.decode import Photo, Pixels
 from speciesid.models.blueprint import Blueprint, Member, members_of
+from speciesid.models.config import Architecture
 from speciesid.models.folder import Model
 from speciesid.models.head import Floats, softmax
+from speciesid.pipeline.read import first_view, read
 from speciesid.pipeline.subject import subject_in_photo
 from speciesid.records import Observation
 
@@ -20,9 +22,8 @@ _SURE, _SURE_AT_BEST = 0.97, 0.99
 _MOST_CROPS = 2
 # A crop must be this much smaller than the last view to be worth a pass.
 _WORTH_CROPPING = 0.8
-_AROUND_A_BOX = 1.1
 # Views of a locator's subject, in its sides. Its map peaks on the head and may leave out the rest.
-_WIDE, _TIGHT = 2.4, 1.6
+_WIDE, _CLOSE_UP, _TIGHT = 2.4, 1 / 0.5625, 1.6
 
 
 def classify(
@@ -36,14 +37,13 @@ def classify(
 
 
 def _start(observation: Observation, size: int) -> "_Passes | Observation":
-    photo, box = observation.photo, observation.box
+    photo = observation.photo
     if not photo or observation.error or observation.category != "animal":
         return replace(observation, photo=None)
     try:
-        whole = photo.decoded(size, box or WHOLE)
+        whole, view = first_view(observation, size)
     except ImageError as error:
         return replace(observation, error=str(error))
-    view = box.squared(whole.aspect, _AROUND_A_BOX) if box else WHOLE
     photo.trim()
     return _Passes(observation, photo, whole.aspect, view, whole.pixels(size, view))
 
@@ -63,7 +63,6 @@ class _Passes:
     logits: list[Floats] = field(default_factory=list)
     weights: list[float] = field(default_factory=list)
     ood_score: float = -1
-    features: Floats | None = None
     subject: Box | None = None
 
     def add(self, logits: Floats, weight: float, ood_score: float) -> None:
@@ -104,7 +103,6 @@ class _Passes:
             scores=self.scores,
             ood_score=self.ood_score,
             view=self.view,
-            features=self.features,
         )
 
 
@@ -117,8 +115,8 @@ class _Network:
 
     def __call__(
         self, pixels: Sequence[Pixels], alone: bool
-    ) -> Iterator[tuple[Floats, float, Floats, Floats]]:
-        """Calibrated logits, the out-of-distribution score, the subject's map and the features."""
+    ) -> Iterator[tuple[Floats, float, Floats]]:
+        """Calibrated logits, the out-of-distribution score and the subject's map, for each."""
         if not pixels:
             return iter(())
         features, maps = self.embedder.embed(pixels, alone)
@@ -128,7 +126,34 @@ class _Network:
                 "or install the version of the backbone's plugin that it was trained with."
             )
         logits = self._head.logits(features) / self._temperature
-        return zip(logits, self._head.ood_score(features).tolist(), maps, features, strict=True)
+        return zip(logits, self._head.ood_score(features).tolist(), maps, strict=True)
+
+
+class Locator:
+    """A small network that finds the subject, so that a large one need look only once."""
+
+    def __init__(self, architecture: Architecture, device: str) -> None:
+        self.embedder = Embedder(Blueprint(architecture), device)
+
+    def frame(self, batch: list[_Passes], alone: bool) -> None:
+        """A small subject is found once more in a crop, where the map shows it more finely."""
+        pending = batch = [each for each in batch if not each.observation.box]
+        for is_last in (False, True):
+            if not pending:
+                break
+            maps = self.embedder.embed([each.pixels for each in pending], alone).maps
+            for each, heat in zip(pending, maps, strict=True):
+                each.subject = subject_in_photo(heat, each.view, each.aspect)
+            pending = [e for e in pending if not is_last and e.frame(_CLOSE_UP, _WORTH_CROPPING)]
+        for each in batch:
+            each.frame(_WIDE)
+
+    def views(self, batch: list[Observation]) -> list[Box | ImageError]:
+        """Those that `classify` would take."""
+        size = self.embedder.blueprint.size
+        started = [_start(each, size) for each in read(batch, size, with_metadata=False)]
+        self.frame([each for each in started if isinstance(each, _Passes)], alone=False)
+        return [e.view if isinstance(e, _Passes) else ImageError(e.error) for e in started]
 
 
 class Cascade:
@@ -136,26 +161,29 @@ class Cascade:
 
     def __init__(self, model: Model, device: str, best: bool, crop: bool) -> None:
         self._config, self._best = model.config, best
-        self._subject_size = model.config.subject_size if crop else None
+        self._subject_size = (
+            model.config.subject_size if crop and not model.config.locator else None
+        )
         main, *others = members_of(model)
         small = others.pop(0) if model.config.glance else None
         self._main = _Network(main, device)
         self._small = _Network(small, device) if small and not best else None
-        locator = model.config.locator if self._subject_size else None
-        self._locator = Embedder(Blueprint(locator), device) if locator else None
+        locator = model.config.locator
+        self._locator = Locator(locator, device) if locator and crop else None
         self._ensemble = [_Network(member, device) for member in others if best]
         self.size, self.batch_size = main.blueprint.size, self._main.embedder.engine.batch_size
 
     def prepare(self) -> None:
         if self._locator:
-            self._locator.engine.prepare()
+            self._locator.embedder.engine.prepare()
         (self._small or self._main).embedder.engine.prepare()
 
     def run(self, batch: list[_Passes], threshold: float, alone: bool) -> None:
         # A later pass may overturn an answer, so stopping needs more than naming does.
         margin = threshold + (1 - threshold) / 3
         sure = max(margin, _SURE_AT_BEST if self._best else _SURE)
-        self._locate([each for each in batch if not each.observation.box], alone)
+        if self._locator:
+            self._locator.frame(batch, alone)
         batch = [each for each in batch if not each.observation.error]
         pending = self._exit_early(batch, margin, alone)
         for crops_left in reversed(range(_MOST_CROPS + 1)):
@@ -166,22 +194,6 @@ class Cascade:
             self._forward([each for each in pending if each.frame(_TIGHT)], alone)
             self._augment(pending, alone)
 
-    def _locate(self, batch: list[_Passes], alone: bool) -> None:
-        """A small subject is found once more in a crop, where the map shows it more finely."""
-        if not self._locator or not self._subject_size:
-            return
-        pending = batch
-        for is_last in (False, True):
-            if not pending:
-                break
-            maps = self._locator.embed([each.pixels for each in pending], alone).maps
-            for each, heat in zip(pending, maps, strict=True):
-                each.subject = subject_in_photo(heat, each.view, each.aspect)
-            grow = 1 / self._subject_size
-            pending = [e for e in pending if not is_last and e.frame(grow, _WORTH_CROPPING)]
-        for each in batch:
-            each.frame(_WIDE)
-
     def _unsure(self, each: _Passes, sure: float, classes: int | None = None) -> bool:
         unfamiliar = each.ood_score < self._config.thresholds.familiarity
         return unfamiliar or each.scores[:classes].max() < sure
@@ -191,7 +203,7 @@ class Cascade:
         if not self._small or not (config := self._config.glance):
             return batch
         unsure, results = [], self._small([each.pixels for each in batch], alone)
-        for each, (logits, ood_score, *_) in zip(batch, results, strict=True):
+        for each, (logits, ood_score, _) in zip(batch, results, strict=True):
             each.add(logits, 1, ood_score)
             if self._unsure(each, max(sure, config.threshold), config.classes):
                 each.logits, each.weights, each.ood_score = [], [], -1
@@ -200,10 +212,9 @@ class Cascade:
 
     def _forward(self, batch: list[_Passes], alone: bool) -> None:
         results = self._main([each.pixels for each in batch], alone)
-        for each, (logits, ood_score, heat, features) in zip(batch, results, strict=True):
-            each.features = features if each.features is None else each.features
+        for each, (logits, ood_score, heat) in zip(batch, results, strict=True):
             filled, each.closer = 1.0, None
-            if self._subject_size and not self._locator and not each.observation.box:
+            if self._subject_size and not each.observation.box:
                 subject = subject_in_photo(heat, each.view, each.aspect)
                 crop = subject.squared(each.aspect, 1 / self._subject_size)
                 filled = min(1, crop.side(each.aspect) / each.view.side(each.aspect))
@@ -217,5 +228,5 @@ class Cascade:
         views = [(each, pixels, weight) for each in batch for pixels, weight in each.views]
         for network, step, trust in [(self._main, -1, 1), *((n, 1, 2) for n in self._ensemble)]:
             results = network([pixels[:, ::step] for _, pixels, _ in views], alone)
-            for (each, _, weight), (logits, *_) in zip(views, results, strict=True):
+            for (each, _, weight), (logits, _, _) in zip(views, results, strict=True):
                 each.add(logits, weight * trust, each.ood_score)

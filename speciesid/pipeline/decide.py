@@ -15,7 +15,7 @@ from speciesid.models.head import Floats
 from speciesid.pipeline.detect import detections_of
 from speciesid.records import Answer, Candidate, Observation, Prediction, Weights, names_of, share
 from speciesid.taxonomy.rollup import RollUp, likeliest_first, rounded
-from speciesid.taxonomy.taxon import BROAD, Rank, Taxon
+from speciesid.taxonomy.taxon import BROAD, DECLINED, Rank, Taxon
 
 # A photo this clear is never given another name because a prior rules its class out.
 _CLEAR = 0.8
@@ -39,6 +39,9 @@ class Rules:
             reason = "Unlike the photos that the model learnt from."
             return Answer(status="unknown", reason=reason, reason_code="unfamiliar")
         taxon, confidence = self.rollup.likeliest(scores)
+        if taxon.basis == DECLINED:
+            reason = f"Most like the photos that it learnt as {taxon.label} ({share(confidence)})."
+            return Answer(status="unknown", reason=reason, reason_code="declined")
         if confidence >= (needed := self._needed(taxon.rank)):
             answer = Answer(**self._names_of(taxon), confidence=confidence)
             reason = f"The model learnt {taxon.label} as a whole {taxon.rank}."
@@ -108,7 +111,7 @@ def decide(
             out_of_range=out_of_range,
             photos=tuple(member.path for member in each.members),
             warnings=tuple(warnings),
-            notes=() if each.error else model.config.notes,
+            notes=() if each.error else model.notes,
             error=each.error,
             captured_at=metadata.time,
             latitude=latitude,

@@ -8,13 +8,15 @@ from typing import TypeVar
 import numpy as np
 
 from speciesid.errors import ImageError
-from speciesid.media.box import WHOLE
-from speciesid.media.decode import Photo, Pixels
+from speciesid.media.box import Box
+from speciesid.media.decode import Decoded, Photo, Pixels
 from speciesid.media.prefetch import map_ahead
 from speciesid.records import Observation
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_AROUND_A_BOX = 1.1
 
 
 def read(
@@ -24,12 +26,28 @@ def read(
     for each in observations:
         try:
             photo = (
-                None if each.error else Photo(each.source, size, each.box or WHOLE, with_metadata)
+                None
+                if each.error
+                else Photo(each.source, size, each.box or each.view, with_metadata)
             )
         except ImageError as error:
             yield replace(each, error=str(error))
         else:
             yield replace(each, photo=photo, metadata=photo.metadata if photo else None)
+
+
+def first_view(each: Observation, size: int) -> tuple[Decoded, Box]:
+    """What a network sees of it, in prediction and in training: a square around any box."""
+    assert each.photo
+    whole = each.photo.decoded(size, each.box or each.view)
+    return whole, each.box.squared(whole.aspect, _AROUND_A_BOX) if each.box else each.view
+
+
+def _pixels(each: Observation, size: int) -> Pixels | ImageError:
+    if not each.photo:
+        return ImageError(each.error)
+    whole, view = first_view(each, size)
+    return whole.pixels(size, view)
 
 
 def in_batches(work: Callable[[list[T]], list[R]], items: Iterable[T], size: int) -> Iterator[R]:
@@ -45,10 +63,7 @@ def map_pixels(
     """For each photo, or its box, its item of what `run` makes of a batch of pixels."""
 
     def work(observations: list[Observation]) -> list[R | ImageError]:
-        loaded = [
-            each.photo.pixels(size, each.box or WHOLE) if each.photo else ImageError(each.error)
-            for each in read(observations, size, with_metadata=False)
-        ]
+        loaded = [_pixels(each, size) for each in read(observations, size, with_metadata=False)]
         good = [pixels for pixels in loaded if not isinstance(pixels, ImageError)]
         results = iter(run(np.stack(good)) if good else ())
         return [each if isinstance(each, ImageError) else next(results) for each in loaded]

@@ -143,8 +143,8 @@ class Task:
     """Gives the group's accepted taxa, which name the classes of any other data."""
     common_names: Mapping[str, Callable[[], Mapping[str, str]]] = field(default_factory=dict)
     """By language code, what gives common names by scientific name. Every model may use them."""
-    notes: tuple[str, ...] = ()
-    """Stated with every result of its ready model."""
+    notes: tuple[str, ...] | None = None
+    """Stated with every result of its ready model, in place of how many classes that has."""
     measurements: tuple[Measurement, ...] = ()
     inspect: Callable[[Counts, Mapping[str, str], Path], DataFacts] | None = None
     """Given photo counts by split and label, the user's names by label, and the data's path."""

@@ -55,7 +55,11 @@ class Recipe:
     backbone: str
     backbone_options: Mapping[str, Any] = field(default_factory=dict)
     candidates: tuple[str, ...] = ()
-    """Backbones to cross-validate frozen. The best takes the place of `backbone`."""
+    """Backbones to cross-validate frozen, cheapest first. The best takes `backbone`'s place."""
+    frozen_candidates: tuple[str, ...] = ()
+    """More of them, which are too large to fine-tune."""
+    crop: Literal["no", "yes", "try"] = "no"
+    """Whether to learn from, and later to name, a crop of each photo's subject."""
     pretrained: bool = True
     attention: str | None = None
     attention_options: Mapping[str, Any] = field(default_factory=dict)

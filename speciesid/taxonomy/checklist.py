@@ -22,7 +22,7 @@ from speciesid.spreadsheet import (
     table_file,
 )
 from speciesid.taxonomy.languages import Languages
-from speciesid.taxonomy.names import NameIndex
+from speciesid.taxonomy.names import NameIndex, name_key, ranked
 from speciesid.taxonomy.taxon import BROAD, Taxon
 
 _HEADING = re.compile(
@@ -107,6 +107,42 @@ def _entry(cells: Iterable[str], scientific: str | None = None, title: bool = Fa
     return Entry(names, scientific if scientific in names else None, title)
 
 
+def _entries(species: "TableLike | Iterable[str]") -> list[Entry]:
+    if is_table(species):
+        return read_checklist(table_file(species))
+    names = map(str, cast(Iterable[str], species))
+    return [Entry((name,)) for name in names if name not in {"None", *EMPTY}]
+
+
+def listed_taxa(species: "TableLike | Iterable[str]") -> list[Taxon]:
+    """A class for each entry, with a scientific name if it has one."""
+    entries = [entry for entry in _entries(species) if not entry.may_be_title]
+    if skipped := [e.names[0] for e in entries if any(map(_is_several_species, e.names))]:
+        log.warning(f"Left out hybrids and either-or names: {some(skipped)}.")
+    entries = [entry for entry in entries if entry.names[0] not in skipped]
+    taxa = [_taxon_of(entry, _LATIN) for entry in entries]
+    # In a list of scientific names, those with unusual endings are such too.
+    if 2 * sum(bool(taxon.scientific_name) for taxon in taxa) > len(taxa):
+        taxa = [
+            t if t.scientific_name else _taxon_of(e, _BINOMIAL)
+            for t, e in zip(taxa, entries, strict=True)
+        ]
+    return list({name_key(t.label): t for t in reversed(taxa) if t.label}.values())[::-1]
+
+
+def _taxon_of(entry: Entry, form: re.Pattern[str]) -> Taxon:
+    names = [_MARKUP.sub("", name).strip() for name in entry.names]
+    parts = [
+        part.strip() for name in names for part in _SEPARATOR.split(name) if _WORD.search(part)
+    ]
+    shaped = (p for p in parts if (m := _BINOMIAL.match(p)) and form.fullmatch(m[0]))
+    if not (scientific := entry.scientific or next(shaped, None)):
+        return Taxon(names[0])
+    common = next((p for p in parts if p not in scientific and not re.search(r"\d", p)), None)
+    taxon = ranked(Taxon("", scientific, common))
+    return replace(taxon, label=taxon.name)
+
+
 def checklist_for(
     taxa: Sequence[Taxon], species: SpeciesList, languages: Languages, language: str | None = None
 ) -> Checklist:
@@ -115,14 +151,7 @@ def checklist_for(
         if not species.labels <= {taxon.label for taxon in taxa}:
             raise DataError(f"This checklist ({some(sorted(species.labels))}) is another model's.")
         return species
-    if is_table(species):
-        entries = read_checklist(table_file(species))
-    else:
-        entries = [
-            Entry((name,))
-            for name in map(str, cast(Iterable[str], species))
-            if name not in {"None", *EMPTY}
-        ]
+    entries = _entries(species)
     matcher = _Matcher(taxa)
     foreign = [name for entry in entries if not matcher.classes(entry) for name in entry.names]
     texts = [text for name in foreign for text in _readings(_MARKUP.sub("", name))]

@@ -30,6 +30,11 @@ def _without(gaps: str, text: str) -> str:
     return re.sub(rf"(?<=\d)({gaps})(?=\d)|{gaps}", lambda gap: " " if gap[1] else "", text)
 
 
+def unnumbered(label: str) -> str:
+    """Published data sets have labels such as 047.American_Goldfinch."""
+    return re.sub(r"^\d+\. ?(?=[^\W\d_])", "", label)
+
+
 class NameIndex:
     """Finds the classes that a label, a scientific or common name, or an alias stands for."""
 
@@ -53,7 +58,10 @@ class NameIndex:
         """Class positions. A label means its own class; a species may have several classes."""
         if name in self._exact:
             return [self._exact[name]]
-        return self._by_label.get(name_key(name)) or sorted(self._by_name.get(loose_key(name), ()))
+        if found := self._by_label.get(name_key(name)):
+            return found
+        keys = loose_key(name), loose_key(unnumbered(name))
+        return sorted(self._by_name.get(keys[0]) or self._by_name.get(keys[1]) or ())
 
 
 _PARTICLES = r"(?:d[aeiu]|de[lnr]|della|l[ae]|te[nr]|v[ao]n|zur?)"

@@ -12,6 +12,9 @@ BROAD: tuple[Rank, ...] = ("genus", "family", "order")
 LINEAGE = ("kingdom", "phylum", "class_name", "order", "family", "genus")
 """The fields of a taxon, and of an answer, that hold its higher ranks."""
 
+DECLINED = "declined"
+"""The `basis` of a class of photos that a model is to give no name."""
+
 NotWildlife = Literal["empty", "person", "vehicle"]
 _NOT_WILDLIFE: dict[NotWildlife, str] = {
     "empty": r"(empty|blank)s?( frames?| images?)?|empties|nothing|no animals?|false triggers?",

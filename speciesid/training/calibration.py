@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,6 @@ from speciesid.media.prefetch import map_ahead
 from speciesid.models.config import Calibration
 from speciesid.models.head import Floats, Head, Labels, softmax
 from speciesid.progress import track
-from speciesid.training.thresholds import Trial
 
 # The share of held-out photos that the early exit may get wrong where the full pass is right.
 _EARLY_EXIT_LOSS = 0.002
@@ -26,6 +25,20 @@ _ENOUGH_PHOTOS, _ENOUGH_CLASSES = 1000, 100
 
 Fit = Callable[[NDArray[np.bool_], Labels], Head]
 """A head from the marked photos, whose classes are renumbered as the given labels."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What a model made of photos that it had not seen."""
+
+    scores: Floats
+    ood_scores: Floats
+    truth: Labels
+
+    @property
+    def right(self) -> NDArray[np.bool_]:
+        hits: NDArray[np.bool_] = self.scores.argmax(axis=1) == self.truth
+        return hits
 
 
 class FittedHead(NamedTuple):

@@ -72,6 +72,8 @@ class TrainerState:
 
 
 FORMAT_VERSION = 1
+# The last two only led to the backbone and the photos, which are compared.
+_NOT_COMPARED = ("description", "frozen_candidates", "crop")
 
 Tensors = dict[str, Tensor]
 
@@ -96,7 +98,7 @@ class Checkpoint:
                     )
                 # Compared as recipes, so that a key added later with a default changes nothing.
                 recipe = msgspec.json.decode(facts["recipe"], type=Recipe)
-                recipe = replace(recipe, description=self.recipe.description)
+                recipe = replace(recipe, **{k: getattr(self.recipe, k) for k in _NOT_COMPARED})
                 changed = [k for k, v in asdict(self.recipe).items() if asdict(recipe)[k] != v]
                 changed += ["photos or split"] if facts["data"] != self.data else []
                 if changed:

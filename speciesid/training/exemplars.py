@@ -63,8 +63,10 @@ def _with_new_rows(head: Head, features: Floats, labels: Labels, is_new: NDArray
 def _likeness(old: Exemplars | None, features: Floats, labels: Labels) -> Head:
     count = labels.max() + 1
     if not old:  # Around the very mean of one class, its photos would have no direction.
-        return Head.fit(features, labels, centring=count / (count + 1))
-    grown = old.likeness.with_classes(features, labels, np.zeros(count, np.float32))
+        return Head.fit(features, labels, centring=1 if count > 1 else 0.5)
+    grown = old.likeness.with_classes(
+        features, labels + len(old.classes), np.zeros(count, np.float32)
+    )
     return replace(grown, bias=np.zeros_like(grown.bias))
 
 

@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,15 @@ from typing import Any
 from filelock import FileLock
 
 from speciesid.data.archive import download
-from speciesid.data.audit import TrainingSet
+from speciesid.data.audit import NO_PHOTOS, TrainingSet
 from speciesid.data.dataset import data_sources, read_datasets
 from speciesid.data.findings import check_findings_file, write_findings
+from speciesid.data.naming import name_classes
 from speciesid.data.prepare import prepare
 from speciesid.engines import check_device
-from speciesid.errors import DataError, ModelError, SpeciesIdError, some
+from speciesid.errors import DataError, ModelError, NoArchive, SpeciesIdError, some
 from speciesid.evaluation.metrics import Evaluation, evaluate_samples
+from speciesid.evaluation.overlap import with_hashes
 from speciesid.evaluation.report import accuracy_line
 from speciesid.files import PathLike, local_path
 from speciesid.models.card import model_card
@@ -31,9 +33,11 @@ from speciesid.plugin.contracts import Archive, Task
 from speciesid.plugin.recipe import Recipe
 from speciesid.plugin.registry import registry
 from speciesid.progress import is_main_process, log
-from speciesid.spreadsheet import TableLike
+from speciesid.spreadsheet import TableLike, table_file
+from speciesid.taxonomy.checklist import listed_taxa
+from speciesid.taxonomy.table import filled_in, read_taxa
+from speciesid.taxonomy.taxon import Taxon
 from speciesid.training.recipes import find_recipe, with_settings
-from speciesid.training.thresholds import check_field_photos, with_field_thresholds
 from speciesid.training.workspace import Workspace
 
 
@@ -45,20 +49,28 @@ class TrainingResult:
     held_out_accuracy: float | None
     """Top-1 by cross-validation or on validation photos. None if no photo was held out."""
     held_out_images: int
+    held_out_method: str | None = None
+    """With how the split was made."""
+    updated: tuple[str, ...] = ()
+    """The classes that an extended model had already."""
+    at_risk: dict[str, str] = field(default_factory=dict)
+    """Its classes that may lose photos to those that it was taught, with the reason for each."""
     test: Evaluation | None
     unreadable: dict[str, str]
     """Paths, with the reason for each."""
 
 
 def finetune(
-    data: "TableLike | Iterable[TableLike]",
+    data: "TableLike | Iterable[TableLike]" = (),
     out: PathLike | None = None,
     *,
     install: str | None = None,
     task: str | None = None,
     recipe: Recipe | str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
+    names: "TableLike | Iterable[str] | None" = None,
     taxa: "TableLike | None" = None,
+    boxes: PathLike | None = None,
     language: str | None = None,
     extend: PathLike | None = None,
     thresholds_from: "TableLike | Iterable[TableLike]" = (),
@@ -76,7 +88,12 @@ def finetune(
         raise SpeciesIdError(
             "Extending a model keeps its network, so it takes no recipe or setting."
         )
-    recipe = choose_recipe(recipe, known, settings or {})
+    sources, settings = data_sources(data), settings or {}
+    if names is not None and (extend or recipe or settings.keys() - {"backbone"}):
+        raise SpeciesIdError("A model from --names takes no --extend, recipe or setting.")
+    if names is None and not sources:
+        raise SpeciesIdError("Give it labelled photos, or a species list with --names.")
+    recipe = choose_recipe(recipe, known, settings if names is None else {})
     folders = [local_path(out)] if out else []
     if install:
         folders.append(install_folder(install))
@@ -98,23 +115,45 @@ def finetune(
         base, its_task = _base_model(extend, device) if extend else (None, None)
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         space = Workspace(folders[0], scratch, device, started)
-        old = base.config.taxa if base else ()
-        checked = prepare(
-            data_sources(data),
-            scratch,
-            known or its_task,
-            taxa,
-            old,
-            space.has_coarse_split(),
-            language,
-        )
+        old = base.config.taxa if base else _listed(names, known, taxa, language)
+        checked, is_coarse = NO_PHOTOS, space.has_coarse_split()
+        if sources:
+            checked = prepare(
+                sources, scratch, known or its_task, taxa, old, is_coarse, language, boxes
+            )
         if listing and is_main_process():
             write_findings(checked.findings, listing)
+        everything = tuple(dict.fromkeys(old + checked.taxa))
         if datasets := read_datasets(data_sources(thresholds_from), scratch):
-            field = tuple(s for samples in datasets for s in samples if s.split != "test")
-            check_field_photos(old + checked.taxa, field)
-            checked = replace(checked, field=field)
-        return make_model(checked, base or recipe, space, folders, credit, overwrite)
+            from speciesid.training.thresholds import check_field_photos
+
+            photos = tuple(s for samples in datasets for s in samples if s.split != "test")
+            is_from_names = names is not None or bool(base and base.config.prompts)
+            check_field_photos(everything, photos, needs_others=not is_from_names)
+            checked = replace(checked, field=photos)
+        if names is not None:
+            from speciesid.training.names import listed_model
+
+            base = listed_model(everything, settings.get("backbone"), checked, space)
+            base = base.changed(measurements=known.measurements if known else ())
+        return make_model(checked, base or recipe, space, folders, credit, overwrite, bool(extend))
+
+
+def _listed(
+    names: "TableLike | Iterable[str] | None",
+    task: Task | None,
+    taxa: "TableLike | None",
+    language: str | None,
+) -> tuple[Taxon, ...]:
+    if names is None:
+        return ()
+    listed = listed_taxa(names)
+    given = filled_in(listed, [] if taxa is None else read_taxa(table_file(taxa)), labels=True)
+    found = name_classes([taxon.label for taxon in listed], given, task, [], language)
+    if len(found) < 2:
+        raise DataError(f"The list has {some(found) or 'no name'}. A model needs at least two.")
+    # Two names of one species would halve each other's probability.
+    return tuple({taxon.name: taxon for taxon in found.values()}.values())
 
 
 def _base_model(reference: PathLike, device: str) -> tuple[Model, Task | None]:
@@ -124,9 +163,7 @@ def _base_model(reference: PathLike, device: str) -> tuple[Model, Task | None]:
             f"{reference} is in model format 1, which does not record what its classes look like, "
             "so it cannot be extended. Train it again with `speciesid finetune`."
         )
-    # What a task says of its ready model need not hold for this one.
-    notes = [note for note in model.config.notes if not task or note not in task.notes]
-    return model.changed(notes=tuple(notes)), task
+    return model, task
 
 
 def choose_recipe(
@@ -157,21 +194,32 @@ def make_model(
     folders: list[Path],
     credit: str | None = None,
     overwrite: bool = False,
+    extends: bool = False,
 ) -> TrainingResult:
-    """`start` is the recipe for a new model, or the model to extend."""
+    """`start` is the recipe for a new model, one from names, or the model that it `extends`."""
     # SciPy imports slowly.
     from speciesid.training.auto import train
-    from speciesid.training.update import add_classes
+    from speciesid.training.thresholds import with_field_thresholds
+    from speciesid.training.update import taught
 
+    at_risk: dict[str, str] = {}
     if isinstance(start, Recipe):
         trained = train(data, start, space)
         model, has_checkpoint = trained.model, trained.has_checkpoint
         model = model.changed(notes=data.notes, measurements=data.measurements)
     else:
-        model, has_checkpoint = add_classes(data, start, space.device), False
+        model, at_risk = taught(data, start, space.device) if data.photos else (start, {})
+        has_checkpoint = False
+    had = {t.label for t in start.config.taxa} if extends and isinstance(start, Model) else set()
+    if had:
         added = credit or "source and terms not stated."
-        credit = f"{start.config.training.credit or ''} Added photos: {added}".strip()
-    model, test, unreadable = model.with_facts(credit=credit), None, dict(data.unreadable)
+        credit = f"{model.config.training.credit or ''} Added photos: {added}".strip()
+    hashes = with_hashes(model.config.training.photo_hashes, data.photos)
+    model, test, unreadable = (
+        model.with_facts(credit=credit, photo_hashes=hashes),
+        None,
+        dict(data.unreadable),
+    )
     if is_main_process():
         if data.field:
             model = with_field_thresholds(model, space.device, data.field, unreadable)
@@ -192,10 +240,13 @@ def make_model(
     facts = model.config.training
     return TrainingResult(
         folder=folders[0],
-        classes=len(data.taxa),
+        classes=sum(taxon.label not in had for taxon in model.config.taxa),
         images=facts.images if isinstance(start, Recipe) else len(data.labels),
         held_out_accuracy=facts.held_out.accuracy if facts.held_out else None,
         held_out_images=facts.held_out.images if facts.held_out else 0,
+        held_out_method=facts.held_out.method if facts.held_out else None,
+        updated=tuple(taxon.name for taxon in data.taxa if taxon.label in had),
+        at_risk=at_risk,
         test=test,
         unreadable={str(path): why for path, why in unreadable.items()},
     )
@@ -214,7 +265,7 @@ def train_on_first_use(task: Task, archive: Archive, folder: Path, device: str) 
         try:
             path = download(archive)
         except DataError as error:
-            raise DataError(
+            raise NoArchive(
                 f"{error}\nDownload it on another machine and run "
                 f"`speciesid finetune ARCHIVE.zip {install}`, or train on your own photos, a "
                 f"folder per species, with `speciesid finetune PHOTOS {install}`."

@@ -29,7 +29,7 @@ def linear_probe(data: TrainingSet, recipe: Recipe, space: Workspace) -> Trained
             "No photo can be held out, since each class is one group or holds altered copies. "
             "The head is therefore neither cross-validated nor calibrated."
         )
-    main = _frozen_blueprint(recipe, space.scratch)
+    main = frozen_blueprint(recipe, space.scratch)
     if recipe.glance_size and recipe.glance_size >= main.size:
         raise SpeciesIdError(f"The recipe's glance_size must be below {main.size} px.")
     small = [main.at_size(recipe.glance_size)] if recipe.glance_size and (folds >= 0).any() else []
@@ -51,7 +51,8 @@ def linear_probe(data: TrainingSet, recipe: Recipe, space: Workspace) -> Trained
         weights_sha256=main.own_sha256 or "",
         architecture=main.architecture,
         calibration=full.calibration,
-        thresholds=fit_thresholds(data.taxa, full.held_out, open_set),
+        thresholds=fit_thresholds(data.taxa, full.held_out, open_set, full.head),
+        locator=data.locator,
         glance=early_exit,
         extras=tuple(
             EnsembleMember(architecture=blueprint.architecture, calibration=each.calibration)
@@ -74,7 +75,7 @@ def _ensemble_blueprint(backbone: str, size: int) -> Blueprint:
     return Blueprint(architecture)
 
 
-def _frozen_blueprint(recipe: Recipe, scratch: Path) -> Blueprint:
+def frozen_blueprint(recipe: Recipe, scratch: Path) -> Blueprint:
     architecture = architecture_for(recipe)
     if architecture.backbone.weights and not architecture.attention:
         return Blueprint(architecture)

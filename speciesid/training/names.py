@@ -11,16 +11,15 @@ import numpy as np
 from speciesid import __version__
 from speciesid.data.audit import TrainingSet
 from speciesid.data.dataset import data_sources, read_datasets
-from speciesid.data.features import cached, subject_features
+from speciesid.data.features import cached, extract_features, with_views
 from speciesid.data.prepare import prepare
-from speciesid.engines import check_device
+from speciesid.engines import Embedder, check_device, choose_device
 from speciesid.errors import DataError, SpeciesIdError, some
 from speciesid.files import PathLike, local_path
-from speciesid.models.blueprint import architecture_for
+from speciesid.models.blueprint import Blueprint, architecture_for, plugin_of
 from speciesid.models.cache import file_sha256
 from speciesid.models.card import model_card
 from speciesid.models.config import (
-    FORMAT_VERSION,
     Architecture,
     ModelConfig,
     Ranges,
@@ -28,7 +27,7 @@ from speciesid.models.config import (
     TrainingFacts,
 )
 from speciesid.models.folder import Model, claiming, model_files, write_model
-from speciesid.models.head import Floats, Screen
+from speciesid.models.head import Floats, Screen, unit
 from speciesid.models.tasks import classes_by_label
 from speciesid.pipeline import Options, Pipeline
 from speciesid.pipeline.ranges import Location, RangePrior, checked_location
@@ -39,14 +38,17 @@ from speciesid.records import Observation
 from speciesid.spreadsheet import TableLike
 from speciesid.taxonomy.taxon import Taxon
 from speciesid.training import field_fit
+from speciesid.training.choice import locator, whole_and_cropped
 from speciesid.training.field_fit import FieldSet
 from speciesid.training.name_head import Labelled, Terms, kin_of
+from speciesid.training.workspace import Workspace
 
 PROMPTS = ("{common} {scientific} in the wild, stock photo", "{common}", "{common} - {scientific}")
-_LOCATOR = "dinov2-s"
-# The share of a close-up's side that the locator takes for the subject.
-_SUBJECT_SIZE = 0.5625
-_UNMEASURED = Thresholds(confidence=0.95, genus=0.95, family=0.95)
+_BACKBONE = "siglip2-b"
+# Until it is measured, a model's logits count for this share, and it needs these probabilities.
+# Scientific names alone mislead the most.
+_CAUTION, _BY_LATIN = 0.6, 0.92
+_UNMEASURED = Thresholds(familiarity=0, confidence=0.8, genus=0.95, family=0.95)
 # The power to which ranges are raised. Fitted to photos of common species, it would hide the rare.
 _HEED = 0.65
 _SHARP_AND_BLURRED = (
@@ -68,7 +70,7 @@ def from_names(
     taxa: Iterable[Taxon],
     out: PathLike,
     *,
-    backbone: str = "siglip2-b",
+    backbone: str = _BACKBONE,
     prompts: Sequence[str] = PROMPTS,
     group: str | None = None,
     ranges: str | None = None,
@@ -103,10 +105,21 @@ def from_names(
     return folder
 
 
+def listed_model(
+    taxa: tuple[Taxon, ...], backbone: str | None, data: TrainingSet, space: Workspace
+) -> Model:
+    """It crops to the subject, unless photos show that this cuts off what tells them apart."""
+    model = names_model(taxa, backbone or _BACKBONE)[0]
+    if (both := whole_and_cropped(data, space)) and both[0].beats(both[1]):
+        log.info(f"Did not crop to the subject: {both[1]} against {both[0]}.")
+        return model.changed(locator=None)
+    return model
+
+
 def names_model(
     taxa: tuple[Taxon, ...],
     backbone: str,
-    prompts: Sequence[str],
+    prompts: Sequence[str] = PROMPTS,
     group: str | None = None,
     ranges: str | None = None,
 ) -> tuple[Model, Terms]:
@@ -116,34 +129,32 @@ def names_model(
         raise SpeciesIdError(f"The backbone {backbone} cannot read names. siglip2-b can.")
     if len(taxa) < 2:
         raise DataError("A model needs at least two names.")
+    has_common_names = all(t.common_name or not t.scientific_name for t in taxa)
     config = ModelConfig(
-        format_version=FORMAT_VERSION,
         architecture=architecture_for(Recipe(name="", backbone=backbone)),
-        locator=architecture_for(Recipe(name="", backbone=_LOCATOR)),
-        subject_size=_SUBJECT_SIZE,
-        thresholds=replace(_UNMEASURED, familiarity=0 if group else -1),
+        locator=locator(),
+        thresholds=_UNMEASURED if has_common_names else replace(_UNMEASURED, confidence=_BY_LATIN),
         ranges=Ranges(prior=ranges, here=_HEED, world=_HEED) if ranges else None,
         prompts=tuple(prompts),
         training=TrainingFacts(speciesid=__version__),
         taxa=taxa,
     )
     texts = [_prompt(prompt, taxon) for prompt in prompts for taxon in taxa]
-    things = (
-        [group, *(thing for thing in _OTHER_THINGS.split(", ") if thing != group)] if group else []
-    )
+    things = [*filter(None, [group]), *(x for x in _OTHER_THINGS.split(", ") if x != group)]
     vectors = _text_vectors(config.architecture, texts + [f"a photo of {x}." for x in things])
-    names, own, others = np.split(vectors, [len(texts), len(texts) + 1])
+    names, own, others = np.split(vectors, [len(texts), len(texts) + bool(group)])
+    names = names.reshape(len(prompts), len(taxa), -1)
     offset = np.zeros(len(taxa), np.float32)
     if ranges and (world := RangePrior(config).at(None)):
         offset += _HEED * np.log(world.values)
     terms = Terms(
-        names.reshape(len(prompts), len(taxa), -1),
+        names,
         kin_of(taxa),
         offset,
-        Screen(own, others) if group else None,
+        Screen(own if group else unit(names.sum(axis=0)), others),
         hubness=np.zeros_like(offset),
     )
-    return Model(config, (terms.head(terms.first_guess).rounded(),), None), terms
+    return Model(config, (terms.head(_CAUTION * terms.first_guess).rounded(),), None), terms
 
 
 def _prompt(prompt: str, taxon: Taxon) -> str:
@@ -155,7 +166,6 @@ def _prompt(prompt: str, taxon: Taxon) -> str:
 
 def _text_vectors(architecture: Architecture, texts: list[str]) -> Floats:
     def compute(texts: Sequence[str]) -> Iterator[Floats]:
-        from speciesid.models.blueprint import plugin_of
         from speciesid.nn.text import embed_texts
         from speciesid.training.hardware import cpu_has_bf16
 
@@ -169,13 +179,20 @@ def _text_vectors(architecture: Architecture, texts: list[str]) -> Floats:
     return np.stack([vectors[key] for key in keys])
 
 
+def _features(photos: Mapping[str, Observation], pipeline: Pipeline) -> Floats:
+    assert pipeline.model.config.locator
+    views = with_views(photos, pipeline.model.config.locator, pipeline.device)
+    device = choose_device(pipeline.device, len(views))
+    return extract_features(views, Embedder(Blueprint.of(pipeline.model), device)).features
+
+
 def _field_set(pipeline: Pipeline, data: PathLike, location: Location, scratch: Path) -> FieldSet:
     [samples] = read_datasets(data_sources(data), scratch)
     classes = classes_by_label(pipeline.model, {sample.label for sample in samples})
     if others := [label for label, found in classes.items() if len(found) != 1]:
         raise DataError(f"In {data}, these labels name no one class: {some(others)}.")
     by_content = {file_sha256(s.path): s for s in samples if s.split != "test"}
-    features = subject_features({key: s.path for key, s in by_content.items()}, pipeline)
+    features = _features({key: s.observation for key, s in by_content.items()}, pipeline)
     truth = np.array([classes[sample.label][0] for sample in by_content.values()])
     weights = pipeline.ranges(Observation(b"", location=checked_location(location) or None))
     return FieldSet(
@@ -188,7 +205,7 @@ def _fitted(
 ) -> Model:
     model, photos = pipeline.model, None
     if data:
-        features = subject_features(data.photos, pipeline)
+        features = _features(data.photos, pipeline)
         terms = terms.with_hubness(features, data.labels)
         positions = {taxon.name: position for position, taxon in enumerate(model.config.taxa)}
         truth = np.array([positions.get(taxon.name, -1) for taxon in data.taxa])[data.labels]

@@ -60,6 +60,8 @@ def with_settings(recipe: Recipe, settings: Mapping[str, Any]) -> Recipe:
     values = recipe_dict(recipe)
     if "backbone" in settings and recipe.candidates:
         values["candidates"] = [settings["backbone"]]
+    if "backbone" in settings or "candidates" in settings:
+        values["frozen_candidates"] = []
     if settings.get("attention", recipe.attention) != recipe.attention:
         values["attention_options"] = {}
     for key, value in settings.items():

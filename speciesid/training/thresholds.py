@@ -1,18 +1,17 @@
 """Where to draw the lines between a name, a higher rank and unknown."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import starmap
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from speciesid.data.dataset import Sample
+from speciesid.data.sample import Sample
 from speciesid.errors import DataError, some
-from speciesid.models.config import Thresholds
+from speciesid.models.config import Calibration, Score, Thresholds
 from speciesid.models.folder import Model
-from speciesid.models.head import Floats, Labels
+from speciesid.models.head import Head, softmax
 from speciesid.pipeline import Options, Pipeline
 from speciesid.pipeline.decide import Rules
 from speciesid.plugin.registry import registry
@@ -20,30 +19,20 @@ from speciesid.progress import log, track
 from speciesid.records import Observation
 from speciesid.taxonomy.rollup import RollUp, covers
 from speciesid.taxonomy.taxon import BROAD, Taxon
+from speciesid.training.calibration import Trial, calibrate
 
 ENOUGH_PHOTOS = 20
 # The shares of right answers that may be lost to unfamiliarity, and to doubt.
 _UNFAMILIAR, _MOST_WITHHELD = 0.03, 0.1
+# Where the out-of-distribution score heeds the rows, it tells look-alikes better than doubt does.
+_WITHHELD_BY_ROWS = 0.1, 0.05
+_NAMES_RIGHT = 0.92
 _LEAST = Thresholds(confidence=0.5, genus=0.9, family=0.8)
 _GENUS_PRECISION = 0.9
 _LEAST_MARGIN = 0.03
 
 
-@dataclass(frozen=True)
-class Trial:
-    """What a model made of photos that it had not seen."""
-
-    scores: Floats
-    ood_scores: Floats
-    truth: Labels
-
-    @property
-    def right(self) -> NDArray[np.bool_]:
-        hits: NDArray[np.bool_] = self.scores.argmax(axis=1) == self.truth
-        return hits
-
-
-def fit_thresholds(taxa: Sequence[Taxon], known: Trial, open_set: Trial) -> Thresholds:
+def fit_thresholds(taxa: Sequence[Taxon], known: Trial, open_set: Trial, head: Head) -> Thresholds:
     """From held-out photos, and photos of species that were left out of training."""
     if known.right.sum() < ENOUGH_PHOTOS:
         # Whatever is less familiar than the model's classes are to one another is foreign to it.
@@ -53,15 +42,18 @@ def fit_thresholds(taxa: Sequence[Taxon], known: Trial, open_set: Trial) -> Thre
             foreign = min(_least_ood_score(known, open_set), halfway)
         return replace(_LEAST, familiarity=_rounded(foreign))
     # Look-alikes may be impossible to tell from a left-out species. Most still deserve a name.
-    most = float(np.quantile(known.scores.max(axis=1)[known.right], _MOST_WITHHELD))
+    unfamiliar, doubtful = _WITHHELD_BY_ROWS if head.row_share else (0, _MOST_WITHHELD)
+    most = float(np.quantile(known.scores.max(axis=1)[known.right], doubtful))
     truths = [taxa[truth] for truth in (*known.truth, *open_set.truth)]
-    return _fit(taxa, known, open_set, truths, most)
+    return _fit(taxa, known, open_set, truths, most, unfamiliar)
 
 
 def with_field_thresholds(
     model: Model, device: str, samples: Sequence[Sample], unreadable: dict[Path, str]
 ) -> Model:
     """Fitted on field photos, of the model's species and of others. Adds to `unreadable`."""
+    if model.config.prompts:
+        return _measured(Pipeline(model, device), samples, unreadable)
     model = model.changed(thresholds=_refit(Pipeline(model, device), samples, unreadable))
     if model.config.extras:
         best = Pipeline(model, device, best=True)
@@ -69,12 +61,16 @@ def with_field_thresholds(
     return model.with_facts(field_images=sum(s.path not in unreadable for s in samples))
 
 
-def _refit(
+Scored = tuple[Observation, int, Taxon]
+
+
+def _scored(
     pipeline: Pipeline, samples: Sequence[Sample], unreadable: dict[Path, str]
-) -> Thresholds:
+) -> tuple[list[Scored], list[Scored]]:
+    """The photos of its own classes, and the others."""
     taxa = pipeline.model.config.taxa
     index = registry().languages.index(taxa, (sample.label for sample in samples))
-    scored = pipeline.score([Observation(s.path) for s in samples], Options(), len(samples))
+    scored = pipeline.score([s.observation for s in samples], Options(), len(samples))
     listed, others = [], []
     for each, sample in zip(track(scored, len(samples), "Fitting"), samples, strict=True):
         if each.scores is None:
@@ -84,29 +80,71 @@ def _refit(
             listed.append((each, truth, taxa[truth]))
         else:  # A scientific name gives the genus.
             others.append((each, -1, Taxon(sample.label, sample.label, rank="species")))
+    return listed, others
+
+
+def _trial(rows: list[Scored]) -> Trial:
+    return Trial(
+        *map(np.array, zip(*((e.scores, e.ood_score, t) for e, t, _ in rows), strict=True))
+    )
+
+
+def _measured(pipeline: Pipeline, samples: Sequence[Sample], unreadable: dict[Path, str]) -> Model:
+    """A model from names, calibrated, and as bold as these photos allow."""
+    model, (listed, others) = pipeline.model, _scored(pipeline, samples, unreadable)
+    if len(listed) < ENOUGH_PHOTOS:
+        log.warning("The field photos could not be read, so the model stays unmeasured.")
+        return model
+    known, everything, config = _trial(listed), _trial(listed + others), model.config
+    logs = np.log(everything.scores.clip(1e-30))
+    own = calibrate(logs[: len(listed)], known.truth, np.ones(len(config.taxa), int)).temperature
+    familiarity = min(
+        config.thresholds.familiarity, float(np.quantile(known.ood_scores, _UNFAMILIAR))
+    )
+    sure = softmax(logs / own).max(axis=1) * (everything.ood_scores >= familiarity)
+    # Laplace's rule, so that a few lucky photos prove nothing.
+    levels = [level / 100 for level in range(round(100 * _LEAST.confidence), 100)]
+    rates = ((everything.right[sure >= x].sum() + 1) / ((sure >= x).sum() + 2) for x in levels)
+    level = next((x for x, rate in zip(levels, rates, strict=True) if rate >= _NAMES_RIGHT), 0.99)
+    score = Score(method="Field photos", accuracy=float(known.right.mean()), images=len(listed))
+    return model.changed(
+        calibration=Calibration(temperature=round(own * config.calibration.temperature, 4)),
+        thresholds=replace(config.thresholds, familiarity=_rounded(familiarity), confidence=level),
+    ).with_facts(field_images=len(logs), held_out=score)
+
+
+def _refit(
+    pipeline: Pipeline, samples: Sequence[Sample], unreadable: dict[Path, str]
+) -> Thresholds:
+    listed, others = _scored(pipeline, samples, unreadable)
     if not listed or not others:
         log.warning("The field photos could not be read, so they fit no thresholds.")
         return pipeline.rules(Options()).thresholds
-    known, open_set = (
-        Trial(*map(np.array, zip(*((e.scores, e.ood_score, t) for e, t, _ in rows), strict=True)))
-        for rows in (listed, others)
-    )
-    return _fit(taxa, known, open_set, [taxon for *_, taxon in listed + others], 1)
+    truths = [taxon for *_, taxon in listed + others]
+    return _fit(pipeline.model.config.taxa, _trial(listed), _trial(others), truths, 1)
 
 
-def check_field_photos(taxa: Sequence[Taxon], samples: Sequence[Sample]) -> None:
+def check_field_photos(
+    taxa: Sequence[Taxon], samples: Sequence[Sample], needs_others: bool
+) -> None:
     index = registry().languages.index(taxa, (sample.label for sample in samples))
     others = [sample.label for sample in samples if not index.find(sample.label)]
-    if min(len(others), len(samples) - len(others)) < ENOUGH_PHOTOS:
+    if len(samples) - len(others) < ENOUGH_PHOTOS or (needs_others and len(others) < ENOUGH_PHOTOS):
+        also = ", and as many of other species" * needs_others
         raise DataError(
-            f"Fitting thresholds needs {ENOUGH_PHOTOS} photos of the model's classes, and as many "
-            f"of other species, outside any test split. There are {len(samples) - len(others)} "
+            f"Fitting thresholds needs {ENOUGH_PHOTOS} photos of the model's classes{also}, "
+            f"outside any test split. There are {len(samples) - len(others)} "
             f"and {len(others)} ({some(dict.fromkeys(others)) or 'no other label'})."
         )
 
 
 def _fit(
-    taxa: Sequence[Taxon], known: Trial, open_set: Trial, truths: list[Taxon], most: float
+    taxa: Sequence[Taxon],
+    known: Trial,
+    open_set: Trial,
+    truths: list[Taxon],
+    most: float,
+    unfamiliar: float = 0,
 ) -> Thresholds:
     familiarity = _least_ood_score(known, open_set)
     specific = np.array([taxon.rank not in BROAD for taxon in taxa])
@@ -115,9 +153,17 @@ def _fit(
         able = specific[trial.scores.argmax(axis=1)] & (trial.ood_scores >= familiarity)
         return float((able & (trial.scores.max(axis=1) >= level)).mean())
 
-    # A wrong name does twice the harm of none, so the line lies where it is half as frequent.
+    def is_enough(level: float) -> bool:
+        """A wrong name does twice the harm of none, so it may be half as frequent."""
+        return 2 * named(open_set, level) <= 1 - named(known, level)
+
+    for share in np.arange(0.01, unfamiliar + 0.005, 0.01):
+        if not is_enough(_LEAST.confidence):
+            familiarity = max(
+                familiarity, _rounded(float(np.quantile(known.ood_scores[known.right], share)))
+            )
     levels = [level / 100 for level in range(round(100 * _LEAST.confidence), 96)]
-    enough = (x for x in levels if 2 * named(open_set, x) <= 1 - named(known, x) or x + 0.01 > most)
+    enough = (x for x in levels if is_enough(x) or x + 0.01 > most)
     thresholds = replace(_LEAST, familiarity=familiarity, confidence=next(enough, levels[-1]))
     rollup = RollUp(taxa)
     seen = [each for t in (known, open_set) for each in zip(t.scores, t.ood_scores, strict=True)]

@@ -12,8 +12,8 @@ from speciesid.models.head import Covariance, Head, Labels, softmax
 from speciesid.nn.network import save_network
 from speciesid.pipeline.subject import typical_subject_size
 from speciesid.progress import log
-from speciesid.training.calibration import FittedHead, calibrate, leave_species_out
-from speciesid.training.thresholds import ENOUGH_PHOTOS, Trial, fit_thresholds
+from speciesid.training.calibration import FittedHead, Trial, calibrate, leave_species_out
+from speciesid.training.thresholds import ENOUGH_PHOTOS, fit_thresholds
 from speciesid.training.trainer import Trainer
 from speciesid.training.workspace import Trained, Workspace
 
@@ -54,7 +54,8 @@ def train_network(trainer: Trainer, data: TrainingSet, space: Workspace) -> Trai
         weights_sha256=blueprint.own_sha256 or "",
         architecture=trainer.architecture,
         calibration=calibration,
-        thresholds=fit_thresholds(data.taxa, known, open_set),
+        thresholds=fit_thresholds(data.taxa, known, open_set, head),
+        locator=data.locator,
         subject_size=typical_subject_size(maps),
         training=TrainingFacts(
             engine=trainer.hardware.name,

@@ -1,18 +1,18 @@
-"""Adding classes to a model without its training photos. Its own classes' rows do not change."""
+"""Teaching a model more without its training photos: new classes, and its own from new photos."""
 
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
 from speciesid.data.audit import TrainingSet
-from speciesid.data.features import of_every_photo, subject_features, vanished
+from speciesid.data.features import extract_features, vanished, with_views
 from speciesid.data.splits import FOLDS, assign_folds
 from speciesid.engines import Embedder, choose_device
 from speciesid.models.blueprint import Member, members_of
-from speciesid.models.config import Score
+from speciesid.models.config import FORMAT_VERSION, Score
 from speciesid.models.folder import Model
-from speciesid.models.head import Floats, Head
+from speciesid.models.head import Floats, Head, Labels
 from speciesid.pipeline import Options, Pipeline
 from speciesid.progress import track
 from speciesid.records import Observation
@@ -22,68 +22,109 @@ from speciesid.training.name_head import Labelled, kin_of
 
 # A share of the area. A close-up that is cropped any less loses more than it gains.
 _SMALL_VIEW = 0.4
+# Real photos stray further than stand-ins do. With five photos to go by, a taught class must stay
+# behind nearly all stand-ins of another by this share of their lead over the average class.
+_CLEARANCE, _NEARLY_ALL = 0.29, 0.95
+# An old class is at risk if the model took this share of a taught class's photos for it.
+_TAKEN = 0.3
 
 
-def add_classes(data: TrainingSet, base: Model, device: str) -> Model:
-    config, labels, members = base.config, data.labels, members_of(base)
-    if config.locator:
-        features = [subject_features(data.photos, Pipeline(base, device))]
-    else:
-        views = list(_views(data, Pipeline(base, device)))
-        device = choose_device(device, len(views))
-        features = [_features(views, Embedder(member.blueprint, device)) for member in members]
+def taught(data: TrainingSet, base: Model, device: str) -> tuple[Model, dict[str, str]]:
+    """With the old classes that may now lose photos, and why."""
+    config, members = base.config, members_of(base)
+    known = {taxon.label: position for position, taxon in enumerate(config.taxa)}
+    added = tuple(taxon for taxon in data.taxa if taxon.label not in known)
+    taxa = config.taxa + added
+    positions = known | {taxon.label: len(known) + i for i, taxon in enumerate(added)}
+    truth = np.array([positions[taxon.label] for taxon in data.taxa])[data.labels]
+    # When small, field photos all look alike, so a class learnt from some would claim the rest.
+    early_exit = config.glance and replace(
+        config.glance, classes=config.glance.classes or len(known)
+    )
+    if early_exit and len(added) < len(data.taxa):  # It would give the old answers as before.
+        early_exit, members = None, [members[0], *members[2:]]
+    views, device = _views(data, base, device), choose_device(device, len(truth))
+    embedded = (extract_features(views, Embedder(member.blueprint, device)) for member in members)
+    photos = [Labelled(each.features, truth, data.groups) for each in embedded]
+    # Whoever teaches a few of a measured model's classes expects to see those.
+    untaught = 0 if config.training.field_images else 1 - len(data.taxa) / len(taxa)
 
     def grown(member: Member, photos: Labelled) -> Head:
         if config.prompts:
-            kin = kin_of(config.taxa + data.taxa)
-            return with_photos(
-                member.head, replace(photos, truth=photos.truth + len(config.taxa)), kin
-            )
-        bias = rarity_bias(np.bincount(photos.truth), member.calibration)
-        return member.head.with_classes(photos.features, photos.truth, bias)
+            return with_photos(member.head, photos, kin_of(taxa), untaught)
+        return _refitted(member, photos)
 
-    heads = tuple(
-        grown(m, Labelled(each, labels, data.groups))
-        for m, each in zip(members, features, strict=True)
-    )
-    folds, hits = assign_folds(labels, data.groups, FOLDS), []
+    folds, hits = assign_folds(truth, data.groups, FOLDS), []
     for out in (folds == fold for fold in np.unique(folds[folds >= 0])):
-        trial = grown(members[0], Labelled(features[0], labels, data.groups).only(~out))
-        answers = trial.logits(features[0][out]).argmax(axis=1) - len(config.taxa)
-        hits += (answers == labels[out]).tolist()
-    method = "Cross-validation of the added classes"
+        logits = grown(members[0], photos[0].only(~out)).logits(photos[0].features[out])
+        hits += (logits.argmax(axis=1) == truth[out]).tolist()
+    method = data.describe("Cross-validation of the taught classes alone")
     score = Score(method=method, accuracy=float(np.mean(hits)), images=len(hits)) if hits else None
-    # When small, field photos all look alike, so a class learnt from some would claim the rest.
-    early_exit = config.glance and replace(
-        config.glance, classes=config.glance.classes or len(config.taxa)
-    )
     model = Model(
-        replace(config, taxa=config.taxa + data.taxa, glance=early_exit), heads, base.network_file
-    )
-    return model.with_facts(
-        images=config.training.images + len(labels),
-        added=(*config.training.added, *data.classes),
+        replace(config, format_version=FORMAT_VERSION, taxa=taxa, glance=early_exit),
+        tuple(map(grown, members, photos)),
+        base.network_file,
+    ).with_facts(
+        images=config.training.images + len(truth),
+        added=tuple(dict.fromkeys((*config.training.added, *data.classes))),
         held_out=score,
-        # These were of a model with fewer classes.
+        # These were of another head.
         test=None,
         reasons=(),
     )
+    at_risk, before = dict[str, str](), base.head.logits(photos[0].features).argmax(axis=1)
+    for (own, other), count in Counter(
+        zip(truth.tolist(), before.tolist(), strict=True)
+    ).most_common():
+        if other not in truth and count >= _TAKEN * (total := (truth == own).sum()):
+            why = f"{count} of the {total} photos of {taxa[own].name} were taken for it"
+            at_risk.setdefault(taxa[other].name, why)
+    return model, at_risk
 
 
-def _views(data: TrainingSet, pipeline: Pipeline) -> Iterator[Observation]:
+def _refitted(member: Member, photos: Labelled) -> Head:
+    old, counts = member.head, np.bincount(photos.truth)
+    assert old.covariance
+    bias = rarity_bias(counts[len(old.weight) :], member.calibration)
+    new, classes = old.with_classes(photos.features, photos.truth, bias), np.flatnonzero(counts)
+    stand_ins, labels = old.stand_ins(photos.features)
+    others = ~np.isin(labels, classes)
+    if not others.any():
+        return new
+    before, after = old.logits(stand_ins[others]), new.logits(stand_ins[others])
+    own = before[np.arange(len(before)), labels[others]]
+    lead, bias = np.mean(own - before.mean(axis=1)), new.bias.copy()
+    for position in classes:
+        clearance = _CLEARANCE * lead * (5 / max(5, counts[position])) ** 0.25
+        reach = _reach(after[:, position] - own, labels[others]) + clearance
+        if position < len(old.weight):  # It may stay as close as it was.
+            reach = min(
+                reach, reach - clearance - _reach(before[:, position] - own, labels[others])
+            )
+        bias[position] -= max(0, reach)
+    return replace(new, bias=bias)
+
+
+def _reach(gaps: Floats, labels: Labels) -> float:
+    """How close a class comes to winning the stand-ins of the class that is nearest to it."""
+    by_class = gaps.reshape(len(np.unique(labels)), -1)
+    return float(np.quantile(by_class, _NEARLY_ALL, axis=1).max())
+
+
+def _views(data: TrainingSet, base: Model, device: str) -> dict[str, Observation]:
     """Each photo, cropped if its subject is small: a whole frame would teach the scenery."""
-    photos = list(map(Observation, data.photos.values()))
-    scored = pipeline.score(photos, Options(threshold=1), len(photos))
-    for each in track(scored, len(photos), "Finding subjects"):
+    if base.config.locator:
+        return with_views(data.photos, base.config.locator, device)
+    scored = Pipeline(base, device).score(
+        data.photos.values(), Options(threshold=1), len(data.photos)
+    )
+    views = {}
+    for each, (key, photo) in zip(
+        track(scored, len(data.photos), "Finding subjects"), data.photos.items(), strict=True
+    ):
         if each.error:
             raise vanished(each.source, each.error)
-        is_small = each.view.width * each.view.height < _SMALL_VIEW
-        yield Observation(each.source, box=each.view if is_small else None)
-
-
-def _features(views: list[Observation], embedder: Embedder) -> Floats:
-    size, batch = embedder.blueprint.size, embedder.engine.batch_size
-    title = f"Features from {embedder.blueprint.architecture.backbone.name}"
-    return np.stack(
-        list(of_every_photo(lambda x: embedder.embed(x).features, views, size, batch, title))
-    )
+        if not photo.box and each.view.width * each.view.height < _SMALL_VIEW:
+            key, photo = f"{key} {each.view}", replace(photo, view=each.view)
+        views[key] = photo
+    return views

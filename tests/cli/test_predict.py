@@ -73,7 +73,7 @@ def test_file_names_stay_text(cli, model, photos, tmp_path, monkeypatch):
     assert [row["path"] for row in rows] == ["'=1+1.png", names[1]]
     assert rows[0]["name"] == rows[0]["label_1"] == "red"
     table = cli("predict", *names, "--model", model)[1]
-    assert r"[red]é,\x1b[2J.png  red" in table and len(table.splitlines()) == 4
+    assert r"[red]é,\x1b[2J.png  red" in table and len(table.splitlines()) == 5
 
 
 def test_output_is_not_overwritten_unasked(cli, model, photos, tmp_path):

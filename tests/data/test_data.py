@@ -9,7 +9,8 @@ from PIL import Image, ImageEnhance, ImageOps
 from speciesid import DataError, finetune
 from speciesid.data import duplicates
 from speciesid.data.audit import audit
-from speciesid.data.dataset import Sample, read_dataset
+from speciesid.data.dataset import read_dataset
+from speciesid.data.sample import Sample
 from speciesid.media.synthetic import synthetic_pixels
 from support import SAMPLE, rows, write_classes
 
@@ -115,7 +116,7 @@ def test_a_fixed_camera_does_not_make_duplicates(tmp_path):
         folder.mkdir(parents=True, exist_ok=True)
         frame.save(folder / f"{number}.jpg")
     checked = audit(read_dataset(tmp_path, tmp_path))
-    assert len(checked.photos) == len(set(checked.groups)) == 16
+    assert len(checked.photos) == 16 and "fixed camera" in checked.kept_together
 
 
 def test_declared_groups_never_straddle_a_split(photos):
@@ -127,7 +128,7 @@ def test_declared_groups_never_straddle_a_split(photos):
     checked = audit(samples).with_test_share(1 / 3)
     valid = checked.validation(0.5)
     parts = [
-        {group[p] for p, v in zip(checked.photos.values(), valid, strict=True) if v == side}
+        {group[p.source] for p, v in zip(checked.photos.values(), valid, strict=True) if v == side}
         for side in (True, False)
     ] + [{group[sample.path] for sample in checked.test}]
     assert [len(part) for part in parts] == [3, 3, 3] and len(set().union(*parts)) == 9

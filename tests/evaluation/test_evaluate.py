@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from speciesid import Taxon, evaluate, finetune
-from speciesid.data.dataset import Sample
+from speciesid.data.sample import Sample
 from speciesid.evaluation.metrics import evaluate_samples
 from speciesid.evaluation.plots import confusion_figure
 from speciesid.models.config import Thresholds

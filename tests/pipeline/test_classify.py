@@ -40,7 +40,7 @@ def test_the_early_exit(monkeypatch, small, ood_score, exit, call, exits):
         size = self.embedder.blueprint.size
         sizes.extend([size] * len(pixels))
         scores, ood = (small, ood_score) if size == model.config.glance.size else (OTHER, 1)
-        return [(np.log(scores), ood, None, None)] * len(pixels)
+        return [(np.log(scores), ood, None)] * len(pixels)
 
     monkeypatch.setattr(_Network, "__call__", forward)
     pipeline = Pipeline(model, "cpu", best=call.get("best", False))

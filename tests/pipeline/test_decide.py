@@ -121,8 +121,9 @@ def test_the_best_quality_adds_backbones(photos, tmp_path):
     assert evaluate(best, photos).accuracy == 1
 
 
-def test_far_off_strangers_do_not_lower_the_familiarity_needed():
+def test_far_off_strangers_do_not_lower_the_familiarity_needed(model):
+    head = load(model).model.head
     truth = np.arange(60) % 6
     known = Trial(np.eye(6)[truth], np.linspace(0.6, 0.9, 60), truth)
     strangers = Trial(np.eye(6)[truth - 1], np.full(60, 0.1), truth)
-    assert 0.5 < fit_thresholds(TAXA, known, strangers).familiarity < 0.6
+    assert 0.5 < fit_thresholds(TAXA, known, strangers, head).familiarity < 0.6

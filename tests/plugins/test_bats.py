@@ -71,7 +71,8 @@ def test_first_use_downloads_trains_and_answers(cli, publish, tmp_path, counts):
     assert code == 0 and "no published weights" in err and "test split: top-1" in err
     assert record["name"] == "Rhinolophus luctus sensu lato"
     assert record["current_name"] == "Rhinolophus perniger"
-    inferred, scope = record["notes"]
+    inferred, scope, count = record["notes"]
+    assert "among 7 classes" in count
     assert "inferred" in inferred and "South China" in scope and "standard-angle" in scope
     [card] = tmp_path.glob("cache/models/*/README.md")
     assert inferred in card.read_text("utf-8")
@@ -99,7 +100,7 @@ def test_other_counts_stop_until_the_user_gives_names(cli, publish, tmp_path):
     assert cli(*command, "--set", "epochs=20")[0] == 0
     answer = load("bats").predict(patch(SHADES[6], 5000))
     assert answer.name == "Rhinolophus macrotis sensu lato"
-    assert len(answer.notes) == 1 and "inferred" not in answer.notes[0]
+    assert len(answer.notes) == 2 and "inferred" not in answer.notes[0]
 
 
 def test_the_papers_counts_in_another_order_are_not_named(cli, publish):
@@ -128,4 +129,25 @@ def test_the_real_recipes_train_and_compile(cli, tmp_path, recipe):
         load("bats", device=d).predict(SAMPLE, threshold=0) for d in ("cpu", "torch-cpu")
     )
     assert compiled.confidence == pytest.approx(eager.confidence, abs=0.05)
-    assert compiled.name in COLOURS and not compiled.notes
+    assert compiled.name in COLOURS and "Scope" not in str(compiled.notes)
+
+
+def test_a_photo_is_checked_before_the_download(cli, publish, tmp_path):
+    requests = publish(stand_in(TABLE_5))
+    (tmp_path / "bat.jpg").write_text("not a photo")
+    code, _, err = cli("predict", tmp_path / "bat.jpg", "--task", "bats")
+    assert code == 2 and "not a readable photo" in err and not requests
+
+
+@pytest.mark.parametrize(
+    ("forearm", "name", "fitting"),
+    [(38, "Rhinolophus pusillus", 1), (50, None, 4), (20, None, 0)],
+)
+def test_without_the_archive_measurements_answer_as_a_key(cli, publish, forearm, name, fitting):
+    publish(b"", status=404)
+    command = ("predict", SAMPLE, "--task", "bats", "--format", "jsonl")
+    code, out, _ = cli(*command, "--measure", f"forearm_mm={forearm}", "--top-k", 1)
+    [record] = records(out)
+    assert (code, record["name"], len(record["candidates"])) == (0, name, fitting)
+    assert name or all(each["name"] in record["reason"] for each in record["candidates"])
+    assert "photo was not used" in record["notes"][0] and cli(*command)[0] == 2

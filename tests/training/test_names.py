@@ -8,10 +8,11 @@ import torch
 from huggingface_hub.constants import HF_HUB_CACHE
 from safetensors.torch import save_file
 
-from speciesid import SpeciesIdError, Taxon, from_names
+from speciesid import SpeciesIdError, Taxon, finetune, from_names, load
 from speciesid.nn.classifier import TorchHead
+from speciesid.taxonomy.checklist import listed_taxa
 from speciesid_birds.rebuild import FIELD
-from support import SAMPLE, python, records, write_class
+from support import SAMPLE, python, records, write_class, write_classes
 
 CLIP = {
     "embed_dim": 16,
@@ -64,3 +65,40 @@ def test_birds_are_rebuilt_on_open_clip_from_random_weights(birds, tmp_path):
     [record] = records(run("predict", SAMPLE, "--model", tmp_path / "m", "--format", "jsonl"))
     assert record["status"] == "unknown" and len(record["candidates"]) == 5
     assert "imageomics/bioclip-2" in (tmp_path / "m/README.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        (
+            ["1. Monarch (Danaus plexippus)", "Mute swan"],
+            [("Danaus plexippus", "Monarch"), (None, None)],
+        ),
+        (
+            ["Danaus plexippus_Monarch", "Danaus plexippus (Linnaeus, 1758)"],
+            [("Danaus plexippus", "Monarch")],
+        ),
+        (
+            ["Myotis myotis", "Lyroderma_lyra", "Chaerephon plicatus"],
+            [("Myotis myotis", None), ("Lyroderma lyra", None), ("Chaerephon plicatus", None)],
+        ),
+    ],
+)
+def test_the_classes_of_a_species_list(lines, expected):
+    assert [(t.scientific_name, t.common_name) for t in listed_taxa(lines)] == expected
+
+
+@pytest.mark.slow
+def test_a_model_from_a_list_with_photos_and_measured(cli, photos, tmp_path):
+    (listed := tmp_path / "list.txt").write_text("Hoopoe\nMallard\nRed Fox\n")
+    assert "unmeasured" in cli("finetune", "--names", listed, "--out", tmp_path / "a")[1]
+    p = load(tmp_path / "a").predict(SAMPLE)
+    assert p.name == "Hoopoe" and "among 3 classes" in p.notes[0] and "unmeasured" in p.notes[1]
+
+    both = load(finetune(photos, tmp_path / "b", names=listed).folder)
+    guesses = [p.candidates[0].label for p in both.predict_many([SAMPLE, photos / "blue/0.png"])]
+    assert guesses == ["Hoopoe", "blue"] and "3 of them" in both.model.notes[1]
+
+    field = write_classes(tmp_path / "field", range(20, 28))
+    result = finetune(photos, tmp_path / "c", names=listed, thresholds_from=field)
+    assert result.held_out_method == "Field photos" and len(load(result.folder).model.notes) == 1

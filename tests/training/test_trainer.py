@@ -161,7 +161,7 @@ AUTO = replace(TUNE, candidates=("tiny-8", "tiny"))
 def test_auto_keeps_a_frozen_backbone_that_is_good_enough(photos, tmp_path):
     finetune(photos, tmp_path, recipe=AUTO)
     *tried, verdict = load(tmp_path).training["reasons"]
-    assert len(tried) == 2 and "too little left to gain" in verdict
+    assert len(tried) == 1 and "too little left to gain" in verdict
     assert "too little left to gain" in (tmp_path / "README.md").read_text("utf-8")
 
 

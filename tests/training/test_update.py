@@ -6,7 +6,7 @@ import pytest
 from speciesid import SpeciesIdError, evaluate, finetune, load
 from support import SAMPLE, write_class, write_classes
 
-YELLOW, PURPLE = (220, 220, 40), (200, 40, 200)
+YELLOW, PURPLE, TEAL = (220, 220, 40), (200, 40, 200), (40, 190, 150)
 
 
 @pytest.mark.parametrize(
@@ -29,12 +29,53 @@ def test_adding_classes_one_at_a_time(cli, tmp_path, recipe, settings):
     assert "yellow, purple" in card and "Mine." in card
 
 
-@pytest.mark.parametrize(
-    ("options", "message"), [({}, "already has blue"), ({"recipe": "tiny"}, "takes no recipe")]
-)
-def test_what_cannot_be_added(model, photos, tmp_path, options, message):
-    with pytest.raises(SpeciesIdError, match=message):
-        finetune(photos, tmp_path / "m", extend=model, **options)
+def test_extending_takes_no_recipe(model, photos, tmp_path):
+    with pytest.raises(SpeciesIdError, match="takes no recipe"):
+        finetune(photos, tmp_path / "m", extend=model, recipe="tiny")
+
+
+@pytest.mark.parametrize(("recipe", "settings"), [("tiny", {"glance_size": 16}), ("tiny-tune", {})])
+def test_corrections_improve_a_known_class(cli, photos, tmp_path, recipe, settings):
+    model = finetune(photos, tmp_path / "m", recipe=recipe, settings=settings).folder
+    write_class(tmp_path / "fresh/x", TEAL, range(20, 30))
+    [taken] = {p.candidates[0].label for p in load(model).predict_many(tmp_path / "fresh")}
+    right = ({"green", "blue"} - {taken}).pop()
+    write_class(tmp_path / "corrected" / right.upper(), TEAL, range(8))
+    out = cli("finetune", tmp_path / "corrected", "--extend", model, "--out", tmp_path / "m2")[1]
+    assert (
+        f"more of 1 that it had ({right})" in out and f"At risk: {taken}, since 8 of the 8" in out
+    )
+    better = load(tmp_path / "m2")
+    guesses = [p.candidates[0].label for p in better.predict_many(tmp_path / "fresh")]
+    assert len(better.taxa) == 3 and guesses.count(right) >= 8
+    assert evaluate(better, photos).accuracy >= 0.9
+
+
+def test_names_and_ranks_in_corrections_are_kept(photos, tmp_path):
+    lines = ["path,label,group,verdict,name,common_name,rank,id"]
+    lines += [f"{p},HOOPOES,,corrected,Upupa epops,Hoopoe,species,a" for p in photos.glob("red/*")]
+    lines += [f"{p},Swans,,confirmed,Cygnus,,genus,a" for p in photos.glob("blue/*")]
+    (tmp_path / "corrections.csv").write_text("\n".join(lines))
+    model = load(finetune(tmp_path / "corrections.csv", tmp_path / "m", recipe="tiny").folder)
+    assert [(t.name, t.rank) for t in model.taxa] == [
+        ("Upupa epops", "species"),
+        ("Cygnus", "genus"),
+    ]
+
+
+@pytest.mark.slow
+def test_a_mimic_does_not_take_its_model_s_photos(real_data, tmp_path):
+    train, viceroy = real_data / "butterflies/train", "Limenitis archippus"
+    shutil.copytree(train, tmp_path / "five", ignore=shutil.ignore_patterns(viceroy))
+    (tmp_path / "new" / viceroy).mkdir(parents=True)
+    for photo in sorted((train / viceroy).iterdir())[:5]:
+        shutil.copy(photo, tmp_path / "new" / viceroy)
+    settings = {"backbone": "efficientnet_b0", "crop": "no"}
+    finetune(tmp_path / "five", tmp_path / "m", recipe="quick", settings=settings)
+    result = finetune(tmp_path / "new", tmp_path / "m2", extend=tmp_path / "m")
+    scores = evaluate(result.folder, real_data / "butterflies/test").per_class
+    assert list(result.at_risk) == ["Danaus plexippus"]
+    assert scores["Danaus plexippus"].recall > 0.88 and scores[viceroy].recall > 0.4
 
 
 @pytest.mark.slow
