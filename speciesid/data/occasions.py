@@ -17,6 +17,7 @@ from speciesid.media.formats import opened
 from speciesid.media.metadata import read_origin
 from speciesid.media.prefetch import map_ahead
 from speciesid.models.head import Labels
+from speciesid.progress import log
 
 _BURST_SECONDS = 120
 # With no times, each class's frames from fixed cameras are cut into so many runs.
@@ -58,6 +59,8 @@ def by_occasion(
 
 
 def _ways(samples: Sequence[Sample], is_fixed_camera: bool) -> Iterator[tuple[str, Keys]]:
+    if odd := next((s.time for s in samples if s.time and not _time(s.time)), None):
+        log.warning(f"Times such as {odd!r} do not group photos. Write them as 2026-05-13 07:00.")
     cameras, times = zip(*map_ahead(_origin, samples), strict=True)
     yield "cameras, sites or visits", cameras
     yield (
@@ -70,15 +73,19 @@ def _ways(samples: Sequence[Sample], is_fixed_camera: bool) -> Iterator[tuple[st
 
 
 def _origin(sample: Sample) -> tuple[str | None, datetime | None]:
-    camera, text = sample.camera, sample.time
-    if not camera or not text:
+    camera, time = sample.camera, _time(sample.time)
+    if not camera or not time:
         with suppress(ImageError), opened(sample.path) as image:
             serial, own = read_origin(image)
-            camera, text = camera or serial, text or own
+            camera, time = camera or serial, time or _time(own)
+    return camera, time
+
+
+def _time(text: str | None) -> datetime | None:
     with suppress(ValueError):
-        iso = re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", text or "")
-        return camera, datetime.fromisoformat(iso).replace(tzinfo=None)
-    return camera, None
+        iso = re.sub(r"^(\d{4})[:/](\d\d)[:/]", r"\1-\2-", text or "")
+        return datetime.fromisoformat(iso).replace(tzinfo=None)
+    return None
 
 
 def _bursts(cameras: Sequence[str | None], times: Sequence[datetime | None]) -> Keys:

@@ -133,10 +133,9 @@ def _camtrap_dp(path: Path, text: str) -> Iterator[Sample]:
     taxa = {each["scientificName"]: _taxon(each) for each in package.get("taxonomic", ())}
     of_media, of_events = defaultdict(list), defaultdict(list)
     for seen in rows("observations", _OBSERVATIONS):
-        if seen.get("classificationMethod") != "machine":  # Nobody has checked those.
-            of_media[seen.get("mediaID")].append(seen)
-            of_events[None if "mediaID" in seen else seen["deploymentID"]].append(seen)
-    absent = 0
+        of_media[seen.get("mediaID")].append(seen)
+        of_events[None if "mediaID" in seen else seen["deploymentID"]].append(seen)
+    absent = unchecked = 0
     for media in rows("media", _MEDIA):
         name = media["filePath"]
         photo = path.parent / (f"media/{media.get('fileName')}" if is_url(name) else name)
@@ -146,7 +145,13 @@ def _camtrap_dp(path: Path, text: str) -> Iterator[Sample]:
             absent += 1
             continue
         time, camera = datetime.fromisoformat(media["timestamp"]), media["deploymentID"]
-        for seen in of_media[media["mediaID"]] or [e for e in of_events[camera] if _spans(e, time)]:
+        levels = of_media[media["mediaID"]], [e for e in of_events[camera] if _spans(e, time)]
+        checked = (
+            [e for e in each if e.get("classificationMethod") != "machine"] for each in levels
+        )
+        by_people = next(filter(None, checked), [])
+        unchecked += not by_people and any(levels)
+        for seen in by_people or levels[0] or levels[1]:
             if label := _NOT_ANIMALS.get(seen["observationType"], seen.get("scientificName")):
                 values = [float(seen[key]) for key in _BOX if key in seen]
                 box = checked_box(values, f"{path}: the box of {photo.name}") if values else None
@@ -156,6 +161,8 @@ def _camtrap_dp(path: Path, text: str) -> Iterator[Sample]:
                 )
                 named = None if label in _NOT_ANIMALS.values() else taxon
                 yield Sample(photo, label, None, group, box, camera, media["timestamp"], named)
+    if unchecked:
+        log.warning(f"Photos of {path.parent} that only a machine has labelled: {unchecked:,}.")
     if absent:
         log.warning(
             f"Left out photos of {path.parent} that are only on the web: {absent:,}. "

@@ -84,7 +84,8 @@ def test_cub_and_camtrap_dp(real_data, birds, tmp_path):
     assert [sum(s.split == x for s in cub) for x in ("train", "test")] == [120, 180]
     assert all(s.box for s in cub) and birds.find(cub[0].label)
     frames = read_dataset(real_data / "traps/camtrap-dp", tmp_path)
-    assert [(s.label, s.taxon.rank) for s in frames] == [("Ardea cinerea", "species")] * 10
+    assert {(s.label, s.taxon.rank) for s in frames} == {("Ardea", "genus")}
+    assert len({s.path for s in frames if s.box}) == 10
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from speciesid import ModelError, convert, finetune, load
-from support import COLOURS, ROOT, patch, records, rows
+from support import COLOURS, ROOT, SAMPLE, patch, records, rows
 
 V1, V2 = ROOT / "tests/stored/v1", ROOT / "tests/stored/v2"
+V3 = ROOT / "tests/stored/v3"
 BOXES, JOURNAL_2 = ROOT / "tests/stored/boxes", ROOT / "tests/stored/journal2"
 
 
@@ -24,6 +25,15 @@ def test_a_model_answers_as_it_did(stored, name):
     assert stored == V2 or all(p.status == "identified" for p in model.predict_many(photos))
     assert model.predict(photos[3], threshold=1).status == "unknown"
     assert model.explain(photos[0]).taxon.label == "red"
+
+
+@pytest.mark.parametrize("name", ["frozen", pytest.param("names", marks=pytest.mark.slow)])
+def test_a_format_3_model_answers_as_it_did(name):
+    model = load(V3 / name, device="torch-cpu")
+    photos = [patch(c, 99) for c in [*COLOURS.values(), (120, 120, 40)]] + [SAMPLE]
+    expected = json.loads((V3 / "answers.json").read_bytes())[name]
+    assert np.allclose([s for _, s in model.probabilities(photos)], expected["scores"], atol=2e-3)
+    assert [p.name for p in model.predict_many(photos)] == expected["names"]
 
 
 @pytest.fixture
