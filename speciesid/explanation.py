@@ -17,7 +17,7 @@ from speciesid.media.decode import load_image, load_pixels
 from speciesid.media.find import DRAWN
 from speciesid.models.blueprint import Blueprint
 from speciesid.models.folder import Model
-from speciesid.models.head import Floats
+from speciesid.models.vectors import Floats
 from speciesid.pipeline.subject import picture_in_square
 from speciesid.records import Observation, Prediction
 from speciesid.taxonomy.taxon import Taxon

@@ -17,8 +17,8 @@ from speciesid.files import PathLike, local_path
 from speciesid.media.box import checked_box
 from speciesid.models import hub
 from speciesid.models.blueprint import Blueprint, members_of
-from speciesid.models.head import Floats
 from speciesid.models.tasks import find_model
+from speciesid.models.vectors import Floats
 from speciesid.pipeline import Options, Pipeline
 from speciesid.pipeline.decide import decide, with_soft_priors
 from speciesid.pipeline.detect import with_file

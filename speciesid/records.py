@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from speciesid.media.decode import Photo
     from speciesid.media.formats import ImageInput
     from speciesid.media.metadata import Metadata
-    from speciesid.models.head import Floats
+    from speciesid.models.vectors import Floats
 
 Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Category = Literal["animal", "person", "vehicle"]

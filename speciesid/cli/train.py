@@ -34,7 +34,7 @@ from speciesid.cli.options import (
     option,
     parse_settings,
 )
-from speciesid.errors import some
+from speciesid.errors import SpeciesIdError, some
 from speciesid.progress import is_main_process, printable
 
 if TYPE_CHECKING:
@@ -107,8 +107,10 @@ def finetune(
         return
     classes = f"{result.classes} {'more ' if extend else ''}class{'es' * (result.classes > 1)}"
     if result.updated:
-        updated = f"{len(result.updated)} that it had ({some(result.updated, 3)})"
-        classes = f"{classes}, and more of {updated}," if result.classes else f"more of {updated}"
+        updated = some(result.updated, 3)
+        classes = (
+            f"{classes}, and more about {updated}," if result.classes else f"more about {updated}"
+        )
     sources = [*["their names"] * bool(names), *[f"{result.images:,} photos"] * bool(data)]
     print(printable(f"Learnt {classes} from {' and '.join(sources)}."))
     if result.held_out_accuracy is not None:
@@ -151,6 +153,8 @@ def evaluate(
     """
     from speciesid.evaluation.report import full_report
 
+    if plot_format != "png" and not plots:
+        raise SpeciesIdError("Say where to draw them, with --plots DIR.")
     identifier = open_model(task, model, device=device, quality=quality, crop=crop)
     result = speciesid.evaluate(
         identifier,

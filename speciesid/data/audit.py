@@ -22,7 +22,7 @@ from speciesid.media.box import Box
 from speciesid.media.formats import open_file, reason
 from speciesid.media.prefetch import map_ahead
 from speciesid.models.config import Architecture
-from speciesid.models.head import Labels
+from speciesid.models.vectors import Labels
 from speciesid.plugin.contracts import Measurement
 from speciesid.progress import log, track
 from speciesid.records import Observation

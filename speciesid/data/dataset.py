@@ -113,6 +113,13 @@ def _from_folders(root: Path) -> Iterator[Sample]:
                 )
                 camera = name_key(folders[0]) if is_occasion else None
                 yield Sample(photo, class_folder.name, split, camera=camera)
+        if len(names := [f.name for f in _subfolders(folder)]) > 1 and all(
+            map(_OCCASION.fullmatch, names)
+        ):
+            log.warning(
+                f"The classes of {folder} are named like cameras or visits ({some(names, 3)}). "
+                "If so, put each class's folder first, as in Elk/cam1."
+            )
         if loose := sum(path.suffix.lower() in SUFFIXES for path in _visible(folder)):
             log.warning(f"Left out photos that lie in {folder}, outside any class folder: {loose}.")
     finder.report_skipped()

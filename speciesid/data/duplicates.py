@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speciesid.media.decode import Pixels
-from speciesid.models.head import Floats
+from speciesid.models.vectors import Floats
 
 SIZE, DETAIL_SIZE = 32, 64
 _SIDE, _BANDS = 16, 12

@@ -17,7 +17,7 @@ from speciesid.media.decode import PIPELINE_VERSION, Pixels
 from speciesid.models.blueprint import Blueprint
 from speciesid.models.cache import cache_folder, cache_key
 from speciesid.models.config import Architecture
-from speciesid.models.head import Floats
+from speciesid.models.vectors import Floats
 from speciesid.pipeline.classify import Locator
 from speciesid.pipeline.read import in_batches, map_pixels
 from speciesid.progress import log, track

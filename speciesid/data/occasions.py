@@ -16,7 +16,7 @@ from speciesid.errors import ImageError
 from speciesid.media.formats import opened
 from speciesid.media.metadata import read_origin
 from speciesid.media.prefetch import map_ahead
-from speciesid.models.head import Labels
+from speciesid.models.vectors import Labels
 from speciesid.progress import log
 
 _BURST_SECONDS = 120

@@ -10,7 +10,7 @@ import numpy as np
 from speciesid.data.features import of_every_photo
 from speciesid.errors import writing
 from speciesid.media.decode import Pixels
-from speciesid.models.head import Labels
+from speciesid.models.vectors import Labels
 from speciesid.records import Observation
 
 

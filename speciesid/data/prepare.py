@@ -1,15 +1,17 @@
 """From the data that a user names to a training set: read, named and audited."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 
 from speciesid.data.audit import TrainingSet, audit
 from speciesid.data.dataset import joined, read_datasets
 from speciesid.data.naming import as_known, name_classes
 from speciesid.data.sample import Sample, with_detector_boxes
-from speciesid.errors import some
+from speciesid.errors import DataError, some
 from speciesid.files import PathLike
 from speciesid.plugin.contracts import DataFacts, Task
 from speciesid.progress import log
@@ -17,6 +19,9 @@ from speciesid.spreadsheet import TableFile, TableLike, table_file
 from speciesid.taxonomy.names import NameIndex, ranked
 from speciesid.taxonomy.table import filled_in, read_taxa
 from speciesid.taxonomy.taxon import Taxon
+
+# A new class with a name this close to a known one's would be its rival.
+_TYPO, _MOST_CHECKED = 0.93, 30
 
 
 def prepare(
@@ -53,6 +58,14 @@ def prepare(
     named = tuple(by_label[label] for label in data.classes)
     plain = (t for t in named if t == Taxon(t.label) and not t.not_wildlife and t not in known)
     if unnamed := [taxon.label for taxon in plain]:
+        if known:
+            had = [name for t in known for name in (t.name, t.common_name) if name]
+            for label in [x for x in unnamed if not re.search(r"\d", x)][:_MOST_CHECKED]:
+                if close := get_close_matches(label.replace("_", " "), had, 1, _TYPO):
+                    raise DataError(
+                        f"The model has no class {label!r}, but has {close[0]!r}. Correct the "
+                        "label, or if it is another species, give its scientific name with --taxa."
+                    )
         if given or (task and task.taxa):
             log.warning(
                 f"The taxon table has no row for {some(unnamed, 30)}; these keep their label. "

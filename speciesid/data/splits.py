@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from speciesid.models.head import Labels
+from speciesid.models.vectors import Labels
 
 FOLDS = 5
 

@@ -12,7 +12,7 @@ import numpy as np
 from speciesid.errors import ModelError, SpeciesIdError
 from speciesid.media.decode import Pixels, shrink
 from speciesid.models.blueprint import Blueprint
-from speciesid.models.head import Floats
+from speciesid.models.vectors import Floats
 from speciesid.progress import log
 
 # Importing torch and starting a GPU takes about as long as a laptop needs for this many photos.

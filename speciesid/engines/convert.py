@@ -10,7 +10,7 @@ import torch
 from speciesid.engines.int8 import quantize_linear_layers
 from speciesid.media.decode import Pixels
 from speciesid.media.synthetic import synthetic_pixels
-from speciesid.models.head import Floats
+from speciesid.models.vectors import Floats
 from speciesid.nn.network import Network
 
 # As a share of the length of the features. bf16 stays well within it.

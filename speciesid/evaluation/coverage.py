@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from speciesid.models.config import Thresholds
-from speciesid.models.head import Floats
+from speciesid.models.vectors import Floats
 from speciesid.pipeline.decide import Rules
 from speciesid.taxonomy.rollup import covers
 from speciesid.taxonomy.taxon import Taxon

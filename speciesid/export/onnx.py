@@ -20,7 +20,7 @@ from speciesid.errors import ModelError, describe
 from speciesid.media.decode import Pixels
 from speciesid.models.blueprint import Blueprint
 from speciesid.models.folder import Model
-from speciesid.models.head import Floats
+from speciesid.models.vectors import Floats
 from speciesid.nn.classifier import TorchHead
 from speciesid.nn.network import Network, build_network
 

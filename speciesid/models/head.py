@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
-Labels = NDArray[np.intp]
+from speciesid.models.name_parts import VOUCHING, Exemplars, Restraint, Screen
+from speciesid.models.vectors import ROW_LENGTH, Floats, Labels, class_means, dot, unit
 
 _MOST_AXES = 128
 # From 0 to 1, where 1 means no whitening.
 _SHRINKAGE = 0.4
-ROW_LENGTH = 16
 # How firmly a row is held to its class's mean. A row that roams fits the training photos' style.
 _ANCHOR = 0.2
 _STEPS = 15
@@ -23,29 +22,6 @@ _HEAD_START = 0.5
 _MOST_EXACT_ROWS = 1000
 # The rows see what tells look-alikes apart, and the centres what is foreign altogether.
 _ROW_SHARE = 0.75
-LENDING_START = 0.3
-"""The likeness to an exemplar above which its genus and family gain."""
-VOUCHING = 0.1
-"""How far above an exemplar's start a photo is familiar, whatever a screen says."""
-
-
-def softmax(logits: Floats) -> Floats:
-    powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    result: Floats = powers / powers.sum(axis=-1, keepdims=True)
-    return result
-
-
-def unit(vectors: NDArray[Any]) -> Floats:
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-12)
-    return np.asarray(vectors / lengths, np.float32)
-
-
-def _dot(rows: Floats, others: Floats) -> Floats:
-    if len(rows) > 64:
-        return rows @ others.T
-    # Not a BLAS call, whose threads would fight the engine's for the cores.
-    products: Floats = np.einsum("nf,cf->nc", rows, others)
-    return products
 
 
 @dataclass(frozen=True)
@@ -95,44 +71,6 @@ class Whitening:
 
 
 @dataclass(frozen=True)
-class Exemplars:
-    """What labelled photos add to a head from names: a bonus for looking like them."""
-
-    likeness: "Head"
-    """It has a row for each exemplar, which stands for some photos of one class."""
-    classes: Labels
-    gains: Floats
-    starts: Floats
-    """An exemplar's class gains so many logits for each unit of likeness above this."""
-    kin: Labels
-    """The number of each class's genus, and of its family."""
-    lent: Floats
-    """The gains for all of the nearest exemplar's genus, and for all of its family."""
-
-    def cosines(self, features: Floats) -> Floats:
-        return self.likeness.logits(features) / np.float32(ROW_LENGTH)
-
-    def excess(self, features: Floats) -> Floats:
-        return (self.cosines(features) - self.starts).clip(0)
-
-    def bonus(self, features: Floats) -> Floats:
-        cosines = self.cosines(features)
-        above = (cosines.max(axis=1, keepdims=True) - np.float32(LENDING_START)).clip(0)
-        nearest = self.kin[:, self.classes[cosines.argmax(axis=1)], None]
-        bonus: Floats = above * np.einsum("k,knc->nc", self.lent, self.kin[:, None] == nearest)
-        np.add.at(bonus.T, self.classes, (self.gains * (cosines - self.starts).clip(0)).T)
-        return bonus
-
-
-@dataclass(frozen=True)
-class Screen:
-    """Vectors of texts that say what the classes have in common, and what else a photo may show."""
-
-    own: Floats
-    others: Floats
-
-
-@dataclass(frozen=True)
 class Head:
     weight: Floats
     bias: Floats
@@ -144,6 +82,7 @@ class Head:
     """A row and last an offset. They give a factor, which makes a blurred photo count for less."""
     row_share: float = 0
     """Of the out-of-distribution score, how much is the cosine to the likeliest row."""
+    restraint: Restraint | None = None
 
     @classmethod
     def fit(cls, features: Floats, labels: Labels, centring: float = 1) -> "Head":
@@ -209,11 +148,18 @@ class Head:
         return unit(self._damped(features - self.whitening.mean)) if self.whitening else features
 
     def logits(self, features: Floats) -> Floats:
-        logits = _dot(self.inputs(features), self.weight)
+        logits = dot(self.inputs(features), self.weight)
         if self.clarity is not None:
-            logits *= _dot(features, self.clarity[None, :-1]) + self.clarity[-1]
+            logits *= dot(features, self.clarity[None, :-1]) + self.clarity[-1]
         logits += self.bias
-        return logits + self.exemplars.bonus(features) if self.exemplars else logits
+        if not self.exemplars:
+            return logits
+        total = logits + self.exemplars.bonus(features)
+        if self.restraint and self.screen:  # Of something foreign, the names have nothing to say.
+            total -= (
+                self.restraint.excess(total, logits) * (self.screen.margin(features) > 0)[:, None]
+            )
+        return total
 
     def ood_score(self, features: Floats) -> Floats:
         """The cosine to the nearest class centre, or 1 if the centres are not known.
@@ -222,17 +168,16 @@ class Head:
         close enough to vouch for the photo.
         """
         if self.screen:
-            own, others = (_dot(features, rows).max(axis=1) for rows in vars(self.screen).values())
-            margin: Floats = own - others
+            margin = self.screen.margin(features)
             if self.exemplars:
                 above = (self.exemplars.cosines(features) - self.exemplars.starts).max(axis=1)
                 margin = np.maximum(margin, above - VOUCHING)
             return margin
         if not self.covariance:
             return np.ones(len(features), np.float32)
-        nearest: Floats = _dot(unit(features), self.covariance.centres).max(axis=1)
+        nearest: Floats = dot(unit(features), self.covariance.centres).max(axis=1)
         if self.row_share:
-            row = _dot(self.inputs(features), self.weight).max(axis=1) / ROW_LENGTH
+            row = dot(self.inputs(features), self.weight).max(axis=1) / ROW_LENGTH
             nearest += self.row_share * (row - nearest)
         return nearest
 
@@ -249,7 +194,7 @@ class Head:
         if not (self.covariance and self.whitening):
             return rows
         axes = self.covariance.axes
-        return rows + _dot(_dot(rows, axes) * (self.whitening.gains - 1), axes.T)
+        return rows + dot(dot(rows, axes) * (self.whitening.gains - 1), axes.T)
 
     def tensors(self, name: str) -> dict[str, NDArray[Any]]:
         """The large ones are rounded, which keeps a head small enough to ship in a wheel."""
@@ -257,6 +202,7 @@ class Head:
         tensors |= vars(self.covariance) if self.covariance else {}
         tensors |= vars(self.whitening) if self.whitening else {}
         tensors |= vars(self.screen) if self.screen else {}
+        tensors |= vars(self.restraint) if self.restraint else {}
         tensors |= {} if self.clarity is None else {"clarity": self.clarity}
         tensors |= {"row_share": np.array([self.row_share], np.float32)} if self.row_share else {}
         if self.exemplars:
@@ -281,7 +227,7 @@ class Head:
             steps = [tensors.get(f"{name}.{key}_step", np.float32(1)) for key in keys]
             return [tensors[f"{name}.{key}"] * step for key, step in zip(keys, steps, strict=True)]
 
-        covariance = whitening = exemplars = screen = None
+        covariance = whitening = exemplars = screen = restraint = None
         if f"{name}.centres" in tensors:
             covariance = Covariance(*part(Covariance))
         if f"{name}.gains" in tensors:
@@ -291,15 +237,21 @@ class Head:
             exemplars = Exemplars(cls.of(tensors, f"{name}.likeness"), *rest)
         if f"{name}.own" in tensors:
             screen = Screen(*part(Screen))
+        if f"{name}.taught" in tensors:
+            restraint = Restraint(tensors[f"{name}.taught"], tensors[f"{name}.slope"])
         weight, bias = part(cls, "weight", "bias")
         clarity, [row_share] = tensors.get(f"{name}.clarity"), tensors.get(f"{name}.row_share", [0])
         return cls(
-            weight, bias, covariance, whitening, exemplars, screen, clarity, float(row_share)
+            weight,
+            bias,
+            covariance,
+            whitening,
+            exemplars,
+            screen,
+            clarity,
+            float(row_share),
+            restraint,
         )
-
-
-def class_means(rows: Floats, labels: Labels) -> Floats:
-    return np.stack([rows[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
 
 
 def _balanced(labels: Labels) -> Floats:

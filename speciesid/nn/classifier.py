@@ -13,7 +13,9 @@ from speciesid.media.formats import detached
 from speciesid.models.blueprint import Blueprint
 from speciesid.models.config import Preprocessing
 from speciesid.models.folder import Model
-from speciesid.models.head import LENDING_START, ROW_LENGTH, VOUCHING, Head
+from speciesid.models.head import Head
+from speciesid.models.name_parts import FREE_LEAD, LENDING_START, VOUCHING
+from speciesid.models.vectors import ROW_LENGTH
 from speciesid.nn.network import build_network
 
 
@@ -28,12 +30,13 @@ class TorchHead(nn.Module):
         self.bias = nn.Parameter(torch.tensor(head.bias / temperature))
         self._whitens, self._has_centres = bool(head.whitening), bool(head.covariance)
         self._has_screen, self._temperature = bool(head.screen), temperature
+        self._is_restrained = bool(head.restraint)
         self._row_share = head.row_share
         self.likeness = head.exemplars and TorchHead(head.exemplars.likeness, ROW_LENGTH)
         self.register_buffer(
             "clarity", None if head.clarity is None else torch.tensor(head.clarity)
         )
-        parts = head.covariance, head.whitening, head.screen, head.exemplars
+        parts = head.covariance, head.whitening, head.screen, head.exemplars, head.restraint
         for name, array in (item for part in parts if part for item in vars(part).items()):
             if isinstance(array, np.ndarray):
                 self.register_buffer(name, torch.tensor(array))
@@ -52,7 +55,22 @@ class TorchHead(nn.Module):
         logits = logits + self.bias
         if not self.likeness:
             return logits
-        return logits + self._bonus(self.likeness(features)) / self._temperature
+        total = logits + self._bonus(self.likeness(features)) / self._temperature
+        if not self._is_restrained:
+            return total
+        taught, slope = self.get_buffer("taught"), self.get_buffer("slope")
+
+        def lead(values: Tensor) -> Tensor:
+            values = values * self._temperature
+            ours, rest = (values.masked_fill(x, -1e4).logsumexp(1) for x in (~taught, taught))
+            return ours - rest
+
+        excess = (lead(total) - lead(logits).clamp(FREE_LEAD)).relu() * (1 - slope)
+        return total - (excess * (self._margin(features) > 0))[:, None] * taught / self._temperature
+
+    def _margin(self, features: Tensor) -> Tensor:
+        own, others = (linear(features, self.get_buffer(n)).amax(1) for n in ("own", "others"))
+        return own - others
 
     def _bonus(self, cosines: Tensor) -> Tensor:
         names = "classes", "gains", "starts", "kin", "lent"
@@ -64,11 +82,10 @@ class TorchHead(nn.Module):
 
     def ood_score(self, features: Tensor) -> Tensor:
         if self._has_screen:
-            own, others = (linear(features, self.get_buffer(n)).amax(1) for n in ("own", "others"))
             if not self.likeness:
-                return own - others
+                return self._margin(features)
             above = (self.likeness(features) - self.get_buffer("starts")).amax(dim=1)
-            return torch.maximum(own - others, above - VOUCHING)
+            return torch.maximum(self._margin(features), above - VOUCHING)
         if not self._has_centres:
             return torch.ones_like(features[:, 0])
         nearest = linear(normalize(features), self.get_buffer("centres")).amax(dim=1)

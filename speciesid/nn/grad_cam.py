@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from speciesid.errors import ModelError
 from speciesid.media.decode import Pixels
-from speciesid.models.head import Floats
+from speciesid.models.vectors import Floats
 from speciesid.nn.network import Network
 
 Reshape = Callable[[Tensor], Tensor]

@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from speciesid.errors import blaming
 from speciesid.models import hub
 from speciesid.models.config import Architecture
-from speciesid.models.head import Floats, unit
+from speciesid.models.vectors import Floats, unit
 from speciesid.plugin.contracts import Backbone, BuildArgs
 
 _BATCH = 32

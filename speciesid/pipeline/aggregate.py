@@ -9,7 +9,7 @@ from pathlib import PurePath
 import numpy as np
 
 from speciesid.errors import DataError, some
-from speciesid.models.head import softmax
+from speciesid.models.vectors import softmax
 from speciesid.pipeline.detect import detections_of
 from speciesid.records import Observation
 

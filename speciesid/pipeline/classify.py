@@ -12,7 +12,7 @@ from speciesid.media.decode import Photo, Pixels
 from speciesid.models.blueprint import Blueprint, Member, members_of
 from speciesid.models.config import Architecture
 from speciesid.models.folder import Model
-from speciesid.models.head import Floats, softmax
+from speciesid.models.vectors import Floats, softmax
 from speciesid.pipeline.read import first_view, read
 from speciesid.pipeline.subject import subject_in_photo
 from speciesid.records import Observation

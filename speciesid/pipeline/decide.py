@@ -11,7 +11,7 @@ from speciesid.media.box import Box
 from speciesid.media.metadata import Metadata
 from speciesid.models.config import Thresholds
 from speciesid.models.folder import Model
-from speciesid.models.head import Floats
+from speciesid.models.vectors import Floats
 from speciesid.pipeline.detect import detections_of
 from speciesid.records import Answer, Candidate, Observation, Prediction, Weights, names_of, share
 from speciesid.taxonomy.rollup import RollUp, likeliest_first, rounded
@@ -36,7 +36,7 @@ class Rules:
 
     def answer(self, scores: Floats, ood_score: float) -> Answer:
         if ood_score < self.thresholds.familiarity:
-            reason = "Unlike the photos that the model learnt from."
+            reason = "Unlike what the model has learnt."
             return Answer(status="unknown", reason=reason, reason_code="unfamiliar")
         taxon, confidence = self.rollup.likeliest(scores)
         if taxon.basis == DECLINED:

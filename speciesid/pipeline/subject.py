@@ -4,7 +4,7 @@ import numpy as np
 
 from speciesid.media.box import Box
 from speciesid.media.decode import fitted
-from speciesid.models.head import Floats
+from speciesid.models.vectors import Floats
 
 # The subject is where the map rises this far from its median towards its peak.
 _LEVEL = 0.2

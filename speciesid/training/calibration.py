@@ -13,7 +13,8 @@ from threadpoolctl import threadpool_limits
 
 from speciesid.media.prefetch import map_ahead
 from speciesid.models.config import Calibration
-from speciesid.models.head import Floats, Head, Labels, softmax
+from speciesid.models.head import Head
+from speciesid.models.vectors import Floats, Labels, softmax
 from speciesid.progress import track
 
 # The share of held-out photos that the early exit may get wrong where the full pass is right.

@@ -8,7 +8,9 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp
 
 from speciesid.data.splits import FOLDS, assign_folds
-from speciesid.models.head import ROW_LENGTH, Exemplars, Floats, Head, Labels, class_means, softmax
+from speciesid.models.head import Head
+from speciesid.models.name_parts import Exemplars, Restraint
+from speciesid.models.vectors import ROW_LENGTH, Floats, Labels, class_means, softmax
 from speciesid.training.name_head import Labelled
 
 # An exemplar's bonus starts this far below the likeness of its own photos, and no lower than this.
@@ -19,6 +21,7 @@ _HANDICAP = 3
 _UNSEEN = 0.7
 # How firmly the gains are held to 0 together, and each to the others.
 _SHARED_PULL, _OWN_PULL = 0.5, 2
+_SLOPE_A_CLASS = 0.05
 
 
 def with_photos(head: Head, photos: Labelled, kin: Labels, untaught: float = 0) -> Head:
@@ -27,7 +30,10 @@ def with_photos(head: Head, photos: Labelled, kin: Labels, untaught: float = 0) 
     `untaught` is the share of later photos that is expected of classes with no exemplar.
     """
     classes, labels = np.unique(photos.truth, return_inverse=True)
-    head = _with_new_rows(head, photos.features, labels, classes >= len(head.weight))
+    earlier = np.flatnonzero(head.restraint.taught if head.restraint else [])
+    head = _with_new_rows(
+        replace(head, restraint=None), photos.features, labels, classes >= len(head.weight)
+    )
     old = head.exemplars and replace(head.exemplars, kin=kin)
     head, features = replace(head, exemplars=old), photos.features
     likeness = _likeness(old, features, labels)
@@ -45,7 +51,11 @@ def with_photos(head: Head, photos: Labelled, kin: Labels, untaught: float = 0) 
             n: np.append(getattr(old, n), getattr(new, n)) for n in ("classes", "gains", "starts")
         }
         new = replace(old, likeness=likeness, **joined)
-    return replace(head, exemplars=new).rounded()
+    taught = np.isin(np.arange(len(head.weight)), np.union1d(earlier, classes))
+    # The more classes are taught, the likelier it is that their look-alikes are among them.
+    slope = np.array([min(1, _SLOPE_A_CLASS * taught.sum())], np.float32)
+    restraint = None if untaught or taught.all() else Restraint(taught, slope)
+    return replace(head, exemplars=new, restraint=restraint).rounded()
 
 
 def _with_new_rows(head: Head, features: Floats, labels: Labels, is_new: NDArray[np.bool_]) -> Head:

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from speciesid.data.splits import FOLDS, assign_folds
 from speciesid.models.config import Thresholds
-from speciesid.models.head import Floats, Head, softmax
+from speciesid.models.head import Head
+from speciesid.models.vectors import Floats, softmax
 from speciesid.pipeline.decide import Rules, with_soft_priors
 from speciesid.records import Observation, Weights
 from speciesid.taxonomy.rollup import RollUp, covers

@@ -124,6 +124,11 @@ def finetune(
         if listing and is_main_process():
             write_findings(checked.findings, listing)
         everything = tuple(dict.fromkeys(old + checked.taxa))
+        if names is not None and (unlisted := [t.name for t in everything[len(old) :]]):
+            log.warning(
+                f"These folders are not on the list, and become classes too: {some(unlisted, 30)}. "
+                "If the list has one under another name, write both names on its line."
+            )
         if datasets := read_datasets(data_sources(thresholds_from), scratch):
             from speciesid.training.thresholds import check_field_photos
 
@@ -152,6 +157,13 @@ def _listed(
     found = name_classes([taxon.label for taxon in listed], given, task, [], language)
     if len(found) < 2:
         raise DataError(f"The list has {some(found) or 'no name'}. A model needs at least two.")
+    log.info(f"The list has {len(found):,} classes: {some((t.name for t in found.values()), 30)}.")
+    if (
+        task
+        and task.taxonomy
+        and (odd := [t.name for t in found.values() if not t.scientific_name])
+    ):
+        log.warning(f"The task {task.name} has no species named {some(odd, 30)}. Give full names.")
     # Two names of one species would halve each other's probability.
     return tuple({taxon.name: taxon for taxon in found.values()}.values())
 

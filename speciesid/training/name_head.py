@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp
 
-from speciesid.models.head import Exemplars, Floats, Head, Labels, Screen, class_means, unit
+from speciesid.models.head import Head
+from speciesid.models.name_parts import Exemplars, Screen
+from speciesid.models.vectors import Floats, Labels, class_means, unit
 from speciesid.taxonomy.taxon import Taxon
 
 # About what image-text models learn to multiply a cosine by.

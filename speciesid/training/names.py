@@ -27,8 +27,9 @@ from speciesid.models.config import (
     TrainingFacts,
 )
 from speciesid.models.folder import Model, claiming, model_files, write_model
-from speciesid.models.head import Floats, Screen, unit
+from speciesid.models.name_parts import Screen
 from speciesid.models.tasks import classes_by_label
+from speciesid.models.vectors import Floats, unit
 from speciesid.pipeline import Options, Pipeline
 from speciesid.pipeline.ranges import Location, RangePrior, checked_location
 from speciesid.plugin.recipe import Recipe

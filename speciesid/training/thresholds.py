@@ -11,7 +11,8 @@ from speciesid.data.sample import Sample
 from speciesid.errors import DataError, some
 from speciesid.models.config import Calibration, Score, Thresholds
 from speciesid.models.folder import Model
-from speciesid.models.head import Head, softmax
+from speciesid.models.head import Head
+from speciesid.models.vectors import softmax
 from speciesid.pipeline import Options, Pipeline
 from speciesid.pipeline.decide import Rules
 from speciesid.plugin.registry import registry
@@ -26,6 +27,7 @@ ENOUGH_PHOTOS = 20
 _UNFAMILIAR, _MOST_WITHHELD = 0.03, 0.1
 # Where the out-of-distribution score heeds the rows, it tells look-alikes better than doubt does.
 _WITHHELD_BY_ROWS = 0.1, 0.05
+_MOST_UNFAMILIAR = 0.3
 _NAMES_RIGHT = 0.92
 _LEAST = Thresholds(confidence=0.5, genus=0.9, family=0.8)
 _GENUS_PRECISION = 0.9
@@ -43,6 +45,8 @@ def fit_thresholds(taxa: Sequence[Taxon], known: Trial, open_set: Trial, head: H
         return replace(_LEAST, familiarity=_rounded(foreign))
     # Look-alikes may be impossible to tell from a left-out species. Most still deserve a name.
     unfamiliar, doubtful = _WITHHELD_BY_ROWS if head.row_share else (0, _MOST_WITHHELD)
+    if unfamiliar:  # Where its own classes are hard to tell apart, so are others from them.
+        unfamiliar = float(np.clip(1 - known.right.mean(), unfamiliar, _MOST_UNFAMILIAR))
     most = float(np.quantile(known.scores.max(axis=1)[known.right], doubtful))
     truths = [taxa[truth] for truth in (*known.truth, *open_set.truth)]
     return _fit(taxa, known, open_set, truths, most, unfamiliar)
@@ -134,7 +138,8 @@ def check_field_photos(
         raise DataError(
             f"Fitting thresholds needs {ENOUGH_PHOTOS} photos of the model's classes{also}, "
             f"outside any test split. There are {len(samples) - len(others)} "
-            f"and {len(others)} ({some(dict.fromkeys(others)) or 'no other label'})."
+            f"of its classes, and {len(others)} that match none "
+            f"({some(dict.fromkeys(others)) or 'no other label'})."
         )
 
 

@@ -20,7 +20,7 @@ from speciesid.errors import SpeciesIdError
 from speciesid.models.blueprint import Blueprint, architecture_for
 from speciesid.models.cache import cache_key
 from speciesid.models.config import Epoch
-from speciesid.models.head import Labels
+from speciesid.models.vectors import Labels
 from speciesid.nn.network import build_network
 from speciesid.plugin.recipe import Phase, Recipe
 from speciesid.progress import log, track

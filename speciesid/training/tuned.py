@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from speciesid.data.audit import TrainingSet
 from speciesid.models.config import Calibration, ModelConfig, TrainingFacts
 from speciesid.models.folder import Model
-from speciesid.models.head import Covariance, Head, Labels, softmax
+from speciesid.models.head import Covariance, Head
+from speciesid.models.vectors import Labels, softmax
 from speciesid.nn.network import save_network
 from speciesid.pipeline.subject import typical_subject_size
 from speciesid.progress import log

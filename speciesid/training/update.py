@@ -12,7 +12,8 @@ from speciesid.engines import Embedder, choose_device
 from speciesid.models.blueprint import Member, members_of
 from speciesid.models.config import FORMAT_VERSION, Score
 from speciesid.models.folder import Model
-from speciesid.models.head import Floats, Head, Labels
+from speciesid.models.head import Head
+from speciesid.models.vectors import Floats, Labels
 from speciesid.pipeline import Options, Pipeline
 from speciesid.progress import track
 from speciesid.records import Observation

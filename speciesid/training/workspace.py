@@ -10,7 +10,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from speciesid.models.folder import Model
-from speciesid.models.head import Floats, Labels
+from speciesid.models.vectors import Floats, Labels
 from speciesid.plugin.recipe import Recipe
 
 COPIES_KEY = "copies"

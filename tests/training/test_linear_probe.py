@@ -10,7 +10,7 @@ from PIL import Image
 
 from speciesid import DataError, Recipe, evaluate, finetune, load
 from speciesid.data.splits import assign_folds
-from speciesid.models.head import unit
+from speciesid.models.vectors import unit
 from speciesid.training.calibration import calibrate, fit_head
 from support import COLOURS, patch, write_class, write_classes
 

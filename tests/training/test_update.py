@@ -1,9 +1,12 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
 
 from speciesid import SpeciesIdError, evaluate, finetune, load
+from speciesid.nn.classifier import TorchHead
 from support import SAMPLE, write_class, write_classes
 
 YELLOW, PURPLE, TEAL = (220, 220, 40), (200, 40, 200), (40, 190, 150)
@@ -42,9 +45,7 @@ def test_corrections_improve_a_known_class(cli, photos, tmp_path, recipe, settin
     right = ({"green", "blue"} - {taken}).pop()
     write_class(tmp_path / "corrected" / right.upper(), TEAL, range(8))
     out = cli("finetune", tmp_path / "corrected", "--extend", model, "--out", tmp_path / "m2")[1]
-    assert (
-        f"more of 1 that it had ({right})" in out and f"At risk: {taken}, since 8 of the 8" in out
-    )
+    assert f"more about {right}" in out and f"At risk: {taken}, since 8 of the 8" in out
     better = load(tmp_path / "m2")
     guesses = [p.candidates[0].label for p in better.predict_many(tmp_path / "fresh")]
     assert len(better.taxa) == 3 and guesses.count(right) >= 8
@@ -94,3 +95,28 @@ def test_classes_from_field_photos_do_not_claim_other_field_photos(birds_525, re
     assert after >= before - 2 > 15
     best = load(tmp_path / "m", quality="best").predict_many([SAMPLE, photo])
     assert [p.name for p in best] == ["Upupa epops", name]
+
+
+def test_a_misspelt_class_is_not_added(birds, tmp_path):
+    write_class(tmp_path / "new/Red-winged Blackbrid", "red", range(3))
+    with pytest.raises(SpeciesIdError, match="but has 'Red-winged Blackbird'"):
+        finetune(tmp_path / "new", tmp_path / "m", extend="birds")
+
+
+@pytest.mark.slow
+def test_a_few_corrections_give_look_alikes_no_wrong_name(real_data, tmp_path):
+    folders = sorted((real_data / "cub/images").iterdir())
+    (tmp_path / "new" / folders[0].name).mkdir(parents=True)
+    for photo in sorted(folders[0].iterdir())[:4]:
+        shutil.copy(photo, tmp_path / "new" / folders[0].name)
+    model = load(finetune(tmp_path / "new", tmp_path / "m", extend="birds").folder)
+    own, others = (
+        list(model.predict_many([p for i in which for p in sorted(folders[i].iterdir())[-10:]]))
+        for which in ([0], [2, 5, 6])
+    )
+    assert sum(p.candidates[0].name == "Euphagus cyanocephalus" for p in own) >= 8
+    assert sum(p.name == "Euphagus cyanocephalus" for p in others) <= 2
+    head, features = model.model.head, model.embed(sorted(folders[0].iterdir())[-3:])
+    assert np.allclose(
+        TorchHead(head, 1)(torch.tensor(features)).detach(), head.logits(features), atol=1e-2
+    )
