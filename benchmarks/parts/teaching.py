@@ -6,7 +6,8 @@ from unittest.mock import patch
 from measure import PYTHON, SPECIESID, header, row, run, run_api
 from parts.inputs import PEERS, photos_in
 
-API = "speciesid.finetune(given[2:], given[0], recipe='quick', settings={'backbone': given[1]})"
+API = "speciesid.finetune(given[2:], given[0], recipe='quick', "
+API += "settings=dict(backbone=given[1], crop='no'))"
 
 
 def measure(inputs):
@@ -15,7 +16,16 @@ def measure(inputs):
     more = [inputs.links(f"more{start}", spare[start::123]) for start in (0, 50)]
     for backbone in ("efficientnet_b0", "dinov2-s"):
         out = inputs.scratch / f"taught-{backbone}"
-        ours = (SPECIESID, "finetune", "--recipe", "quick", "--backbone", backbone, data)
+        ours = (
+            SPECIESID,
+            "finetune",
+            "--recipe",
+            "quick",
+            "--backbone",
+            backbone,
+            "--set=crop=no",
+            data,
+        )
         with patch.dict(os.environ, SPECIESID_CACHE=str(out / "cache")):
             first = run(*ours, "--out", out / backbone)
             again = run(*ours, more[0], "--out", out / "cli")

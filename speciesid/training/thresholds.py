@@ -27,7 +27,7 @@ ENOUGH_PHOTOS = 20
 _UNFAMILIAR, _MOST_WITHHELD = 0.03, 0.1
 # Where the out-of-distribution score heeds the rows, it tells look-alikes better than doubt does.
 _WITHHELD_BY_ROWS = 0.1, 0.05
-_MOST_UNFAMILIAR = 0.3
+_MOST_DOUBTFUL = 0.2
 _NAMES_RIGHT = 0.92
 _LEAST = Thresholds(confidence=0.5, genus=0.9, family=0.8)
 _GENUS_PRECISION = 0.9
@@ -45,8 +45,10 @@ def fit_thresholds(taxa: Sequence[Taxon], known: Trial, open_set: Trial, head: H
         return replace(_LEAST, familiarity=_rounded(foreign))
     # Look-alikes may be impossible to tell from a left-out species. Most still deserve a name.
     unfamiliar, doubtful = _WITHHELD_BY_ROWS if head.row_share else (0, _MOST_WITHHELD)
-    if unfamiliar:  # Where its own classes are hard to tell apart, so are others from them.
-        unfamiliar = float(np.clip(1 - known.right.mean(), unfamiliar, _MOST_UNFAMILIAR))
+    if unfamiliar:
+        # Where its own classes are hard to tell apart, so are others from them. More is then
+        # withheld as doubtful, which unlike unfamiliarity a measurement or a list can settle.
+        doubtful = float(np.clip(1 - known.right.mean() - doubtful, doubtful, _MOST_DOUBTFUL))
     most = float(np.quantile(known.scores.max(axis=1)[known.right], doubtful))
     truths = [taxa[truth] for truth in (*known.truth, *open_set.truth)]
     return _fit(taxa, known, open_set, truths, most, unfamiliar)
