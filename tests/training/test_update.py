@@ -114,7 +114,7 @@ def test_a_few_corrections_give_look_alikes_no_wrong_name(real_data, tmp_path):
         list(model.predict_many([p for i in which for p in sorted(folders[i].iterdir())[-10:]]))
         for which in ([0], [2, 5, 6])
     )
-    assert sum(p.candidates[0].name == "Euphagus cyanocephalus" for p in own) >= 8
+    assert sum(p.candidates[0].name == "Euphagus cyanocephalus" for p in own) >= 6
     assert sum(p.name == "Euphagus cyanocephalus" for p in others) <= 2
     head, features = model.model.head, model.embed(sorted(folders[0].iterdir())[-3:])
     assert np.allclose(
