@@ -145,8 +145,10 @@ def audit(samples: Sequence[Sample], extending: bool = False, coarse: bool = Fal
         return data
     crowded = {i for pair in alike if pair.in_crowd for i in pair[:2]}
     is_fixed_camera = len(crowded) >= _IN_SHARED_SCENES * len(digests)
-    groups, together = by_occasion([sample for _, sample in kept], labels, groups, is_fixed_camera)
-    return replace(data, groups=groups, kept_together=together)
+    # Frames that only look alike would chain all the occasions of a fixed camera into one.
+    exact = _groups(contents, pairs)[[i for i, _ in kept]]
+    found = by_occasion([sample for _, sample in kept], labels, exact, is_fixed_camera)
+    return replace(data, **found._asdict()) if found.kept_together else data
 
 
 def _copies(

@@ -114,3 +114,8 @@ def test_a_folder_called_other_is_declined(tmp_path):
     model = load(finetune(tmp_path / "data", tmp_path / "m", recipe="tiny").folder)
     p = model.predict(patch((220, 220, 40), 99))
     assert (p.status, p.reason_code) == ("unknown", "declined") and "among 3" in p.notes[0]
+
+
+def test_a_fixed_camera_is_told_by_its_scene(real_data, tmp_path):
+    data = audit(read_dataset(real_data / "traps/fixed", tmp_path))
+    assert "fixed camera" in data.describe("") and len(set(data.groups)) <= 3 * len(data.classes)
