@@ -16,7 +16,7 @@ from speciesid.data.features import cached_vectors
 from speciesid.data.findings import Finding, report
 from speciesid.data.occasions import by_occasion
 from speciesid.data.sample import Sample
-from speciesid.data.splits import connected, groups_a_class, hold_out
+from speciesid.data.splits import connected, groups_a_class, hold_out, sharing_a_key
 from speciesid.errors import DataError, ImageError
 from speciesid.media.box import Box
 from speciesid.media.formats import open_file, reason
@@ -210,9 +210,8 @@ def _without_misleading_copies(
 
 
 def _groups(contents: list[list[Sample]], pairs: list[tuple[int, int]]) -> Labels:
-    first: dict[str, int] = {}
-    declared = [(s.group, i) for i, same in enumerate(contents) for s in same if s.group]
-    return connected(len(contents), pairs + [(first.setdefault(g, i), i) for g, i in declared])
+    declared = ((i, s.group) for i, same in enumerate(contents) for s in same if s.group)
+    return connected(len(contents), pairs + sharing_a_key(declared))
 
 
 def _report(

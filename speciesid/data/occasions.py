@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from speciesid.data.sample import Sample
-from speciesid.data.splits import connected, groups_a_class
+from speciesid.data.splits import connected, groups_a_class, sharing_a_key
 from speciesid.errors import ImageError
 from speciesid.media.formats import opened
 from speciesid.media.metadata import read_origin
@@ -35,18 +35,15 @@ class Grouping(NamedTuple):
     """In words, if more than copies and the data's own groups."""
 
 
-def _pairs(keys: Keys) -> list[tuple[int, int]]:
-    first: dict[Hashable, int] = {}
-    return [(first.setdefault(key, i), i) for i, key in enumerate(keys) if key is not None]
-
-
 def by_occasion(
     samples: Sequence[Sample], labels: Labels, groups: Labels, is_fixed_camera: bool
 ) -> Grouping:
     """The coarsest of cameras, days and bursts that leaves most classes a few groups each."""
     fallback = Grouping(groups, None)
     for words, keys in _ways(samples, is_fixed_camera):
-        joined = connected(len(samples), _pairs(groups.tolist()) + _pairs(keys))
+        joined = connected(
+            len(samples), sharing_a_key(enumerate(groups.tolist())) + sharing_a_key(enumerate(keys))
+        )
         if np.mean([key is not None for key in keys]) < _MOST and words != "bursts":
             continue
         counts = groups_a_class(labels, joined)

@@ -1,7 +1,7 @@
 """Dividing photos so that no group lies on both sides of a split."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,12 @@ def connected(count: int, pairs: Iterable[tuple[int, int]]) -> Labels:
     for one, other in pairs:
         sets.merge(one, other)
     return np.array([sets[position] for position in range(count)])
+
+
+def sharing_a_key(keyed: Iterable[tuple[int, Hashable | None]]) -> list[tuple[int, int]]:
+    """Each photo that has a key, paired with the first that has the same."""
+    first: dict[Hashable, int] = {}
+    return [(first.setdefault(key, i), i) for i, key in keyed if key is not None]
 
 
 def groups_a_class(labels: Labels, groups: Labels) -> Labels:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 LENDING_START = 0.3
 """The likeness to an exemplar above which its genus and family gain."""
 FREE_LEAD = 0.8
+"""The lead in logits that taught classes may take over all others before a restraint acts."""
 VOUCHING = 0.1
 """How far above an exemplar's start a photo is familiar, whatever a screen says."""
 

@@ -38,7 +38,8 @@ def task_model(name: str, train: Train | None) -> tuple[Model, Task | None]:
     model, task = replace(_task_model(name, train), name=name), registry().tasks.items.get(name)
     if task and task.measurements:  # Its plugin may be newer than the model.
         model = model.changed(measurements=task.measurements)
-    if task and (is_ready := bool(task.model) and name not in installed_tasks()):
+    is_ready = task and task.model and name not in installed_tasks()
+    if task and is_ready:
         model = replace(model, scope=task.notes)
     if task and task.taxa and not model.config.prompts:  # Its names are what it was made of.
         own, table = model.config.taxa, read_taxa(task.taxa)

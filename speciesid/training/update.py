@@ -99,9 +99,7 @@ def _refitted(member: Member, photos: Labelled) -> Head:
         clearance = _CLEARANCE * lead * (5 / max(5, counts[position])) ** 0.25
         reach = _reach(after[:, position] - own, labels[others]) + clearance
         if position < len(old.weight):  # It may stay as close as it was.
-            reach = min(
-                reach, reach - clearance - _reach(before[:, position] - own, labels[others])
-            )
+            reach -= max(0, _reach(before[:, position] - own, labels[others]) + clearance)
         bias[position] -= max(0, reach)
     return replace(new, bias=bias)
 
