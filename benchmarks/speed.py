@@ -15,7 +15,18 @@ from pathlib import Path
 import speciesid
 from parts.inputs import Inputs
 
-PARTS = ("folders", "single", "avx2", "teaching", "steps", "networks", "one_core", "scaling", "gpu")
+PARTS = (
+    "folders",
+    "single",
+    "avx2",
+    "teaching",
+    "steps",
+    "networks",
+    "one_core",
+    "scaling",
+    "server",
+    "gpu",
+)
 
 
 def main(data, *parts):

@@ -31,6 +31,7 @@ def page_times(page):
         tab = browser.new_page()
         start = time.perf_counter()
         tab.goto(page.as_uri())
+        tab.wait_for_selector(".card")
         opened = time.perf_counter()
         for _ in range(50):
             tab.keyboard.press("1")

@@ -4,7 +4,7 @@ import os
 
 import lazy_loader
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # Each library reads its switch once, at import, so they are set before anything imports one.
 os.environ.update(

@@ -51,5 +51,6 @@ from .training.finetune import TrainingResult as TrainingResult
 from .training.finetune import finetune as finetune
 from .training.names import from_names as from_names
 from .web.review import review as review
+from .web.server import serve as serve
 
 __version__: str

@@ -14,7 +14,6 @@ import numpy as np
 from speciesid.engines import Embedder, check_device, choose_device
 from speciesid.errors import DataError, ImageError, SpeciesIdError, did_you_mean
 from speciesid.files import PathLike, local_path
-from speciesid.media.box import checked_box
 from speciesid.models import hub
 from speciesid.models.blueprint import Blueprint, members_of
 from speciesid.models.tasks import find_model
@@ -107,7 +106,8 @@ class Identifier:
 
     def find(self, name: str) -> list[int]:
         """The positions in `taxa` of the classes that have this name."""
-        if not (classes := registry().languages.index(self.taxa, [name]).find(name)):
+        exact = [position for position, taxon in enumerate(self.taxa) if taxon.label == name]
+        if not (classes := exact or registry().languages.index(self.taxa, [name]).find(name)):
             known = [n for t in self.taxa for n in (t.label, t.name, t.common_name) if n]
             raise DataError(f"The model has no class {name!r}.{did_you_mean(name, known)}")
         return classes
@@ -147,10 +147,9 @@ class Identifier:
         coordinates: bool = False,
     ) -> Prediction:
         """Name one photo. One that cannot be read gives a prediction with status "error"."""
-        seen = replace(observe(photo), box=None if box is None else checked_box(box, "A box"))
         options = Options.of(top_k, threshold, coordinates, priors, location, language)
         [[prediction]] = self.pipeline.run(
-            *self.plan([seen], options, species_list, measurements), 1
+            *self.plan([observe(photo, box)], options, species_list, measurements), 1
         )
         return prediction
 
@@ -237,12 +236,19 @@ class Identifier:
         return np.array(rows, np.float32).reshape(len(rows), self.model.head.weight.shape[1])
 
     def explain(
-        self, photo: Any, name: str | None = None, *, location: Location = None
+        self,
+        photo: Any,
+        name: str | None = None,
+        *,
+        box: Sequence[float] | None = None,
+        location: Location = None,
     ) -> "Explanation":
         """Show what in a photo speaks for its likeliest class, or for the class `name`."""
         classes = list(range(len(self.taxa))) if name is None else self.find(name)
         options = Options.of(location=location)
-        [scored] = self.pipeline.weigh(self.pipeline.score([observe(photo)], options, 1), options)
+        [scored] = self.pipeline.weigh(
+            self.pipeline.score([observe(photo, box)], options, 1), options
+        )
         if scored.scores is None:
             raise DataError(f"Cannot read {scored.path or 'the photo'}: {scored.error}.")
         [prediction] = decide([scored], self.pipeline.rules(options), self.model, False)

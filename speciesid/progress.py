@@ -4,8 +4,9 @@ import logging
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 from typing import TypeVar
 
@@ -15,6 +16,8 @@ log = logging.getLogger("speciesid")
 log.addHandler(logging.NullHandler())
 
 _SECONDS_BETWEEN_LINES = 10
+watching: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("watching", default=None)
+"""Takes a thread's progress in place of the terminal: a title, the count so far, the total."""
 
 
 class Terminal(logging.Handler):
@@ -59,6 +62,12 @@ def shows_bars() -> bool:
 
 def track(items: Iterable[T], total: int, title: str) -> Iterator[T]:
     """Pass `items` through, with a bar or else an occasional message."""
+    if watcher := watching.get():
+        watcher(title, 0, total)
+        for done, item in enumerate(items, 1):
+            yield item
+            watcher(title, done, total)
+        return
     if shows_bars():
         from rich import progress
         from rich.console import Console

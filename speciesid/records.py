@@ -1,8 +1,9 @@
 """The value that travels through the pipeline, and the record that comes out of it."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import PurePath
+from pathlib import PurePath, PureWindowsPath
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
@@ -224,6 +225,23 @@ class Prediction(Answer):
         if self.latitude is None:
             del record["latitude"], record["longitude"]
         return record
+
+
+def animal_ids(p: Prediction, position: int = 0) -> list[str]:
+    """For the record's photo at `position`: the same after it is renamed, moved or given keywords,
+    but not for another photo in its place. Any after the first are as version 0.3.0 had them."""
+    path = (p.photos or [p.path])[position]
+    # A crop of speciesid's own may move with the model. A detector's box tells animals apart.
+    box = list(p.box or ()) if p.box_confidence else None
+    picture = p.photo_ids[position] if p.photo_ids else p.photo_id
+    identities: list[object] = [[picture, box]] if picture else []
+    if p.status in ("empty", "person", "vehicle") and not p.candidates:
+        identities.append([path, None])
+    else:
+        file = [PureWindowsPath(path or "").name, p.fingerprint] if p.fingerprint else path
+        identities.append([file, box])
+    # The letter keeps a spreadsheet from taking it for a number.
+    return [f"a{hashlib.sha256(ascii(each).encode()).hexdigest()[:23]}" for each in identities]
 
 
 def _plain(value: Any) -> Any:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, cast
 
 from speciesid.errors import DataError, describe, some
 from speciesid.files import PathLike, local_path
@@ -63,6 +63,11 @@ def table_file(given: TableLike) -> TableFile:
     values = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
     lines = [("header", frame.columns), *((f"row {n}", row) for n, row in enumerate(values))]
     return Frame([(f"The DataFrame's {at}", list(map(_cell_text, row))) for at, row in lines])
+
+
+def table_files(given: "TableLike | Iterable[TableLike] | None") -> list[TableFile]:
+    several = [] if given is None else [given] if is_table(given) else given
+    return list(map(table_file, cast(Iterable[Any], several)))
 
 
 def is_workbook(path: TableFile) -> bool:

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -165,3 +166,14 @@ def write_textures(root, seeds):
             pixels = rng.uniform(70, 185, 3) + 35 * wave + rng.normal(0, 12, (32, 32, 3))
             Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(root / label / f"{seed}.png")
     return root
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def downloaded(page, button="#download", name="corrections.csv"):
+    with page.expect_download() as saved:
+        page.click(button)
+    return Path(shutil.copy(saved.value.path(), name))

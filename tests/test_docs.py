@@ -14,7 +14,7 @@ from PIL import Image, ImageOps
 
 import speciesid
 from speciesid.cli import app
-from speciesid.formats.corrections import animal_ids
+from speciesid.records import animal_ids
 from support import COLOURS, ROOT, SAMPLE, SITE, blocks, patch, write_class, write_classes
 
 PAGES = ["README.md", "examples/speciesid-cbam/README.md"]
@@ -23,7 +23,7 @@ PAGES += sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))
 # README's set-up. Their options are still checked.
 CANNOT_RUN = re.compile(
     r"--task bats|bats-paper|birds525|rebuild-birds|birds-b5|"
-    r"butterflies|benchmarks/|torchrun|\bray\b|\.venv"
+    r"butterflies|benchmarks/|torchrun|speciesid serve|\bray\b|\.venv"
 )
 
 

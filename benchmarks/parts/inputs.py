@@ -29,6 +29,7 @@ class Inputs:
     def __init__(self, data, scratch):
         self.data, self.scratch = data, scratch
         self.crops, self.field = data / "birds525/test", data / "field/listed"
+        self.germany = data / "world/germany"
         self.stock_weights, self.tuned = cache(self._stock_weights), cache(self._tuned)
 
     def links(self, name, photos, count=None):

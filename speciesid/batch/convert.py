@@ -2,12 +2,12 @@
 
 import pickle
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from speciesid.batch.journal import is_unfinished, journal_path
-from speciesid.errors import SpeciesIdError, writing
+from speciesid.errors import SpeciesIdError, some, writing
 from speciesid.files import (
     PathLike,
     atomic_file,
@@ -17,13 +17,14 @@ from speciesid.files import (
     local_path,
 )
 from speciesid.formats import choose_format, read_results, write_results
-from speciesid.formats.corrections import read_verdicts, reviewed
-from speciesid.models.tasks import classes_behind
+from speciesid.formats.corrections import Verdicts, read_rows
+from speciesid.formats.names import Names
 from speciesid.plugin.contracts import Layout
+from speciesid.plugin.registry import registry
 from speciesid.progress import log
-from speciesid.records import Prediction
-from speciesid.spreadsheet import TableLike, table_file
-from speciesid.taxonomy.taxon import LINEAGE, Taxon, taxa_by_name
+from speciesid.records import Candidate, Prediction
+from speciesid.spreadsheet import TableLike, table_files
+from speciesid.taxonomy.taxon import Taxon
 
 
 def convert(
@@ -32,7 +33,8 @@ def convert(
     *,
     format: str | None = None,
     root: PathLike | None = None,
-    corrections: "TableLike | None" = None,
+    corrections: "TableLike | Iterable[TableLike] | None" = None,
+    language: str | None = None,
     coordinates: bool = False,
     overwrite: bool = False,
 ) -> None:
@@ -45,34 +47,29 @@ def convert(
             f"{journal_path(source)} to use the results so far."
         )
     with tempfile.TemporaryFile() as spool:
-        count, top_k, placed, known = 0, 1, False, dict[str, Taxon]()
+        count, top_k, placed = 0, 1, False
         for p in read_results(source):  # A first pass finds any damage before writing starts.
             with writing(tempfile.gettempdir()):
                 pickle.dump(p, spool)
             count += 1
             top_k, placed = max(top_k, len(p.candidates)), placed or p.latitude is not None
-            if p.name and p.rank and p.scientific_name == p.name and p.name not in known:
-                lineage = {field: getattr(p, field) for field in LINEAGE}
-                known[p.name] = Taxon(p.name, p.name, p.common_name, p.rank, **lineage)
 
         def again() -> Iterator[Prediction]:
             spool.seek(0)
             return (pickle.load(spool) for _ in range(count))
 
-        known |= taxa_by_name(classes_behind(next(again())) if count else ())
-        verdicts = (
-            read_verdicts(table := table_file(corrections), known)
-            if corrections is not None
-            else {}
-        )
-        if corrections is not None:
+        names, tables = Names(again(), language=language), table_files(corrections)
+        verdicts = Verdicts((row for table in tables for row in read_rows(table)), names)
+        if tables:
             unjudged = (replace(p, verdict=None) for p in again())
-            if not (checked := sum(bool(p.verdict) for p in reviewed(unjudged, verdicts))):
-                raise SpeciesIdError(f"{table} is about none of the photos in {source}.")
+            checked = sum(bool(p.verdict) for p in verdicts.applied(unjudged))
+            verdicts.report()
+            if not checked:
+                raise SpeciesIdError(f"{some(tables)} is about none of the photos in {source}.")
             log.info(f"Records with a verdict from the review: {checked:,}.")
         if coordinates and not placed:
             raise SpeciesIdError(f"{source} has no coordinates. Give --coordinates to predict.")
-        inputs = [source, *([table] if verdicts and isinstance(table, Path) else [])]
+        inputs = [source, *(table for table in tables if isinstance(table, Path))]
         is_special = not target.is_file() and not target.is_dir()
         if target.exists() and (is_special or any(map(target.samefile, inputs))):
             raise SpeciesIdError(f"Cannot replace {target}. Write to a new file.")
@@ -82,7 +79,12 @@ def convert(
         layout = Layout(
             top_k=top_k, to_file=True, coordinates=coordinates, root=base, is_root_given=bool(root)
         )
-        records = reviewed((_with_lineage(p, known) for p in again()), verdicts)
+        records = verdicts.applied(_with_lineage(p, names.of_model) for p in again())
+        if language:
+            records = (
+                _translated(p, registry().languages.names(names.language), names.of_model)
+                for p in records
+            )
         if not coordinates:
             records = (replace(p, latitude=None, longitude=None) for p in records)
         with filling(target) if chosen.kind == "folder" else atomic_file(target) as out:
@@ -97,3 +99,12 @@ def _with_lineage(p: Prediction, known: dict[str, Taxon]) -> Prediction:
         return p
     common = p.common_name or taxon.common_name
     return replace(p, scientific_name=taxon.scientific_name, common_name=common, **taxon.lineage())
+
+
+def _translated(p: Prediction, names: Mapping[str, str], known: dict[str, Taxon]) -> Prediction:
+    def common(answer: Prediction | Candidate) -> str | None:
+        own = known.get(answer.name or "", answer)
+        return names.get(own.scientific_name or "", own.common_name)
+
+    candidates = tuple(replace(each, common_name=common(each)) for each in p.candidates)
+    return replace(p, common_name=common(p), candidates=candidates)

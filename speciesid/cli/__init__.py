@@ -120,7 +120,7 @@ def _speciesid(
 
 
 _OWN: tuple[Callable[..., None], ...] = (
-    *(predict.predict, predict.explain, predict.review, predict.convert),
+    *(predict.predict, predict.explain, predict.serve, predict.review, predict.convert),
     *(train.finetune, train.evaluate, train.compare),
     *(share.export, share.push, share.new_plugin),
     *(info.tasks, info.species, info.recipes, info.plugins, info.doctor),

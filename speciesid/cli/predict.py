@@ -37,6 +37,9 @@ from speciesid.cli.options import (
 from speciesid.errors import DataError, SpeciesIdError, some
 from speciesid.progress import log, printable
 
+Start = Annotated[Text, option("DIR", "The folder that the paths start from.")]
+Corrections = Annotated[Texts, option("CSV", "Verdicts from a review. Repeat it: the last holds.")]
+
 _PICTURES = {".png", ".jpg", ".jpeg"}
 # File systems allow 255 bytes, which must also hold the class, a number and the suffix.
 _MOST_STEM_BYTES, _MOST_TAG_BYTES = 170, 60
@@ -176,11 +179,48 @@ def review(
     model: Annotated[
         Text, option("REF", "A task or model whose classes to offer as corrections.")
     ] = None,
-    root: Annotated[Text, option("DIR", "The folder that the paths start from.")] = None,
+    root: Start = None,
+    corrections: Corrections = None,
+    language: Language = None,
 ) -> None:
     """Make an offline web page on which to confirm or correct results."""
-    page = speciesid.review(results, out, model=model, root=root)
+    page = speciesid.review(
+        results, out, model=model, root=root, corrections=corrections, language=language
+    )
     print(printable(f"Open {page.absolute().as_uri()} in a browser."))
+
+
+def serve(
+    results: Annotated[Text, typer.Argument(metavar="[RESULTS]")] = None,
+    task: TaskName = None,
+    model: ModelRef = None,
+    port: Annotated[int | None, option("N", "8377, or the next that is free.")] = None,
+    host: Annotated[str, option("ADDRESS", "Any but loopback needs a token.")] = "127.0.0.1",
+    token: Annotated[
+        Text, typer.Option(metavar="TEXT", envvar="SPECIESID_TOKEN", help="Ask visitors for this.")
+    ] = None,
+    browser: Annotated[bool, typer.Option(help="Open the app in a browser.")] = True,
+    root: Start = None,
+    corrections: Annotated[
+        Text, option("CSV", "Where to save verdicts: corrections.csv beside RESULTS.")
+    ] = None,
+    language: Language = None,
+    device: Device = "auto",
+) -> None:
+    """Start a web app on this computer: identify, review and teach."""
+    speciesid.serve(
+        results,
+        model=model_reference(task, model) if task or model else None,
+        port=port,
+        host=host,
+        token=token,
+        browser=browser,
+        root=root,
+        corrections=corrections,
+        language=language,
+        device=device,
+        on_start=lambda address: print(f"Serving at {address} until Ctrl-C.", flush=True),
+    )
 
 
 def convert(
@@ -188,7 +228,8 @@ def convert(
     output: Annotated[str, option("PATH", "Where to write.", "--output", "-o")],
     format: FormatName = None,
     root: Root = None,
-    corrections: Annotated[Text, option("CSV", "Apply what the review page downloaded.")] = None,
+    corrections: Corrections = None,
+    language: Language = None,
     coordinates: Coordinates = False,
     overwrite: Overwrite = False,
 ) -> None:
@@ -202,6 +243,7 @@ def convert(
         format=format,
         root=root,
         corrections=corrections,
+        language=language,
         coordinates=coordinates,
         overwrite=overwrite,
     )

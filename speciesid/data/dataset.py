@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import get_args
 
 from speciesid.data.archive import unpack
 from speciesid.data.published import is_published, read_published
@@ -21,9 +21,6 @@ from speciesid.spreadsheet import (
     WORKBOOKS,
     Frame,
     TableFile,
-    TableLike,
-    is_table,
-    table_file,
 )
 from speciesid.taxonomy.names import name_key
 
@@ -76,10 +73,6 @@ def read_datasets(
         read_dataset(each, Path(tempfile.mkdtemp(dir=scratch)), partial) for each in sources
     ]
     return list(filter(None, datasets))
-
-
-def data_sources(given: "TableLike | Iterable[TableLike]") -> list[TableFile]:
-    return list(map(table_file, [given] if is_table(given) else cast(Iterable[Any], given)))
 
 
 def most_held_out(samples: list[Sample]) -> list[Sample]:

@@ -1,16 +1,23 @@
 """Labelled photos from a table, under the headings that people and programs give it."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import product
+from pathlib import Path
 from typing import cast, get_args
 
 from speciesid.data.sample import Sample, box_from_pixels, split_named
-from speciesid.errors import DataError
+from speciesid.errors import DataError, some
 from speciesid.files import URL_REFUSAL, is_url
 from speciesid.media.box import checked_box
+from speciesid.media.decode import metadata_of
+from speciesid.media.matching import endings
 from speciesid.progress import log
+from speciesid.records import Prediction, animal_ids
 from speciesid.spreadsheet import Table, TableFile, plain_heading, read_cells
+from speciesid.taxonomy.names import is_no_name
 from speciesid.taxonomy.taxon import NOT_SCIENTIFIC, Rank, Taxon
 
 # For each column, the first of its headings that the table has.
@@ -25,6 +32,8 @@ _HEADINGS = {
     "name": "name scientificname",
     "common_name": "commonname",
     "rank": "rank",
+    "id": "id",
+    "photo_id": "photoid",
 }
 # Of a box: by its size, by its corners, or in one cell.
 _SIZED = [
@@ -40,17 +49,29 @@ _MOST_SHARE = 1.05
 
 def read_table(table: TableFile, may_be_empty: bool) -> list[Sample]:
     columns, layout = _columns(table)
-    samples, boxes = list[Sample](), {}
-    for where, row in Table(table, columns, ["path", "label"], expected=("id",)):
+    samples, boxes, unfit, replaced = list[Sample](), {}, 0, []
+    for where, row in Table(table, columns, ["path", "label"]):
         if (verdict := row.get("verdict", "confirmed").casefold()) == "discarded":
             continue
         if verdict not in ("confirmed", "corrected"):
             raise DataError(
                 f"{where}: the verdict {row['verdict']!r} is not confirmed, corrected or discarded."
             )
+        if "verdict" in row and is_no_name(row.get("label", "" if "name" in row else "label")):
+            unfit += 1
+            continue
+        if "verdict" in row and "id" in row and "path" in row:
+            if not (path := _reviewed_photo(table, row)):
+                replaced.append(row["path"])
+                continue
+            row["path"] = path
         if cells := [row[heading] for heading in layout.split() if heading in row]:
             boxes[len(samples)] = where, _box_values(cells, layout, where)
         samples.append(_sample(table, row, where))
+    if unfit:
+        log.info(f"Left out verdicts that name no class, such as a family or a clip's: {unfit:,}.")
+    if replaced:
+        log.warning(f"Left out, as no longer the photos that were reviewed: {some(replaced)}.")
     in_pixels = any(max(values) > _MOST_SHARE for _, values in boxes.values())
     for position, (where, values) in boxes.items():
         sample = samples[position]
@@ -63,6 +84,20 @@ def read_table(table: TableFile, may_be_empty: bool) -> list[Sample]:
     if not samples:
         log.warning(f"Left out {table}: it has no rows, or all are discarded.")
     return samples
+
+
+def _reviewed_photo(table: TableFile, row: dict[str, str]) -> str | None:
+    """Where it lies now, if its project has moved. None if another photo has taken its place."""
+    stated = table.parent / row["path"].replace("\\", "/")
+    if "photo_id" not in row and os.path.isfile(stated):  # noqa: PTH113
+        return row["path"]
+    for ending, folder in product(endings(row["path"]), (table.parent, Path())):
+        if found := metadata_of(path := (folder / ending).absolute()):
+            whole = Prediction(status="unknown", path=str(path), fingerprint=found.fingerprint)
+            ids = animal_ids(replace(whole, photo_id=found.photo_id))
+            if row.get("photo_id") == found.photo_id or row["id"] in ids:
+                return str(path)
+    return None if metadata_of(stated) else row["path"]
 
 
 def _columns(table: TableFile) -> tuple[dict[str, str], str]:

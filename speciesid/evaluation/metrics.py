@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from speciesid.data.dataset import data_sources, most_held_out, read_datasets
+from speciesid.data.dataset import most_held_out, read_datasets
 from speciesid.data.sample import Sample, with_detector_boxes
 from speciesid.errors import DataError, some
 from speciesid.evaluation.coverage import Coverage, CoverageTally
@@ -19,7 +19,7 @@ from speciesid.models.tasks import classes_by_label
 from speciesid.pipeline import Options, Pipeline
 from speciesid.pipeline.decide import with_soft_priors
 from speciesid.progress import log, track
-from speciesid.spreadsheet import TableLike
+from speciesid.spreadsheet import TableLike, table_files
 from speciesid.taxonomy.rollup import likeliest_first
 
 
@@ -76,7 +76,7 @@ def evaluate_data(
 ) -> Evaluation:
     with tempfile.TemporaryDirectory() as scratch:
         chosen = []
-        for samples in read_datasets(data_sources(data), Path(scratch)):
+        for samples in read_datasets(table_files(data), Path(scratch)):
             if split := samples[-1].split:
                 log.info(f"Scoring the {split} split.")
             chosen += most_held_out(samples)

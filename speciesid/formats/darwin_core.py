@@ -10,10 +10,9 @@ from pathlib import PureWindowsPath
 from typing import TextIO
 
 from speciesid.errors import SpeciesIdError
-from speciesid.formats.corrections import animal_ids
 from speciesid.plugin.contracts import Layout
 from speciesid.progress import log
-from speciesid.records import Prediction
+from speciesid.records import Prediction, animal_ids
 from speciesid.spreadsheet import as_text
 from speciesid.taxonomy.names import QUALIFIER
 from speciesid.taxonomy.taxon import LINEAGE, NOT_SCIENTIFIC, Taxon

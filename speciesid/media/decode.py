@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image
 from PIL.JpegImagePlugin import JpegImageFile
 
+from speciesid.errors import ImageError
 from speciesid.media.box import WHOLE, Box
 from speciesid.media.colour import flatten, to_srgb
 from speciesid.media.formats import ImageInput, opened
@@ -86,7 +87,9 @@ class Photo:
         self._decoded: Decoded | None = None
         with opened(source) as image:
             if with_metadata and not isinstance(source, Image.Image):
-                self.metadata = read_metadata(image, self.path)
+                self.metadata = read_metadata(
+                    image, source if isinstance(source, bytes) else self.path
+                )
             # Only a JPEG has an id without being decoded, and decodes faster when smaller.
             if size or not isinstance(image, JpegImageFile):
                 self._decoded = _reduced(image, _DETAIL * (size or 1), box, source)
@@ -117,9 +120,12 @@ def load_pixels(source: ImageInput, size: int, box: Box = WHOLE) -> Pixels:
     return Photo(source, size, box, with_metadata=False).pixels(size, box)
 
 
-def load_thumbnail(source: ImageInput, side: int, box: Box) -> Image.Image:
-    with opened(source) as image:
-        return _reduced(image, side * 2 // 3, box, source).thumbnail(side, box)
+def metadata_of(path: str | os.PathLike[str]) -> Metadata | None:
+    """None if there is no photo to read there."""
+    try:
+        return Photo(path).metadata
+    except ImageError:
+        return None
 
 
 def _reduced(image: Image.Image, side: int, box: Box, source: ImageInput) -> Decoded:

@@ -46,6 +46,10 @@ def _is_raw(name: object) -> bool:
     return isinstance(name, str | os.PathLike) and Path(name).suffix.lower() in RAW_SUFFIXES
 
 
+def named_bytes(contents: bytes, name: object) -> bytes:
+    return (RawBytes if _is_raw(name) else bytes)(contents)
+
+
 def is_tensor(value: object) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
@@ -66,7 +70,7 @@ def detached(given: Any) -> ImageInput:
             if not (contents := given.read()) and given.seekable():  # It was just read or saved.
                 given.seek(0)
                 contents = given.read()
-            return (RawBytes if _is_raw(getattr(given, "name", None)) else bytes)(contents)
+            return named_bytes(contents, getattr(given, "name", None))
     except Exception as error:
         raise ImageError(reason(error)) from error
     source: ImageInput = given

@@ -136,3 +136,9 @@ def _mentions(file: TableFile, folder: Path) -> bool:
 
 def _folded(path: str) -> str:
     return posixpath.normpath(unicodedata.normalize("NFC", path).casefold())
+
+
+def endings(path: str) -> list[str]:
+    """The path, and then what is left of it without its first folder, its second, and so on."""
+    parts = path.replace("\\", "/").split("/")
+    return [path, *("/".join(parts[start:]) for start in range(1, len(parts)))]

@@ -1,6 +1,7 @@
 """When and where a photo was taken, as far as it says so itself, and which photo it is."""
 
 import hashlib
+import io
 import os
 import re
 import struct
@@ -38,7 +39,7 @@ class Metadata(NamedTuple):
     """Only the first of an animation or of a TIFF's pages is read."""
 
 
-def read_metadata(image: Image.Image, path: str | None) -> Metadata:
+def read_metadata(image: Image.Image, source: str | bytes | None) -> Metadata:
     """Before a TIFF is loaded, which may close it. Damaged or unset values are left out."""
     time, place, more_frames = None, (None, None), False
     with suppress(Exception):
@@ -47,7 +48,7 @@ def read_metadata(image: Image.Image, path: str | None) -> Metadata:
         place = _place(_part(image, ExifTags.IFD.GPSInfo))
     with suppress(Exception):  # An MPO's other frames are previews or depth maps.
         more_frames = image.format != "MPO" and getattr(image, "is_animated", False)
-    file, picture = (fingerprint(path), photo_id(image)) if path else (None, None)
+    file, picture = (fingerprint(source), photo_id(image)) if source else (None, None)
     return Metadata(time, place[0], place[1], file, picture, more_frames)
 
 
@@ -96,9 +97,9 @@ def _place(tags: dict[int, Any]) -> Any:
 _END_BYTES = 1 << 15
 
 
-def fingerprint(path: str | os.PathLike[str]) -> str:
+def fingerprint(source: str | os.PathLike[str] | bytes) -> str:
     """A hash of the file's size and its two ends, which tells files apart without reading all."""
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+    with io.BytesIO(source) if isinstance(source, bytes) else io.FileIO(source) as file:
         start, size = file.read(_END_BYTES), file.seek(0, os.SEEK_END)
         file.seek(max(len(start), size - _END_BYTES))
         return f"f{hashlib.sha256(size.to_bytes(8) + start + file.read()).hexdigest()[:15]}"

@@ -16,7 +16,7 @@ _MOST_THREADS = 32
 
 def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `map`, on threads, reading only a few items ahead of the consumer."""
-    threads = min(cores() + 1, _MOST_THREADS)
+    threads = worker_count()
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[R]] = deque()
     try:
@@ -29,6 +29,10 @@ def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def worker_count() -> int:
+    return min(cores() + 1, _MOST_THREADS)
 
 
 def cores() -> int:

@@ -95,13 +95,17 @@ def task_with(digest: str) -> str | None:
     return None
 
 
-def classes_behind(p: Prediction) -> tuple[Taxon, ...]:
-    """None, unless the model is a task's that opens with no download or training."""
+def task_behind(p: Prediction) -> str | None:
+    """The task whose model made a record, if that opens with no download or training."""
     name, _, digest = (p.model or "").rpartition("@")
-    if name not in installed_tasks():
-        name = task_with(digest) or name
-    task = registry().tasks.items.get(name)
-    if name in installed_tasks() or (task and isinstance(task.model, Path)):
+    if name in installed_tasks():
+        return name
+    task = registry().tasks.items.get(task_with(digest) or name)
+    return task.name if task and isinstance(task.model, Path) else None
+
+
+def classes_behind(p: Prediction) -> tuple[Taxon, ...]:
+    if name := task_behind(p):
         with suppress(SpeciesIdError):
             return task_model(name, None)[0].config.taxa
     return ()

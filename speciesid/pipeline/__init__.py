@@ -117,32 +117,34 @@ class Pipeline:
         self, observations: Iterable[Observation], options: Options, count: int
     ) -> Iterator[Observation]:
         """The first three stages. `count` is how many photos there are, or 0 if that is unknown."""
-        threshold = self.rules(options).thresholds.confidence
-        detector = registry().detectors.get(options.detector) if options.detector else None
-        # Until there are boxes, it is not known how finely to decode.
-        size = None if detector else self.model.config.architecture.preprocessing.size
-
-        def read_and_detect(batch: Iterable[Observation]) -> Iterator[Observation]:
-            return detect(read(batch, size), detector, options.detector_argument)
-
-        def work(cascade: Cascade, batch: list[Observation]) -> list[Observation]:
-            return list(classify(read_and_detect(batch), cascade, threshold))
 
         def batched(part: Iterator[Observation], count: int) -> Iterator[Observation]:
             if first := list(islice(part, 1)):
                 cascade = self.cascade(count)
-                yield from in_batches(
-                    partial(work, cascade), chain(first, part), cascade.batch_size
-                )
+                work = partial(self.score_batch, options, cascade)
+                yield from in_batches(work, chain(first, part), cascade.batch_size)
 
         stream = iter(observations)
         if count == 1:
-            found = self._while_opening(read_and_detect(islice(stream, 1)))
+            found = self._while_opening(self._detected(islice(stream, 1), options))
+            threshold = self.rules(options).thresholds.confidence
             yield from classify(found, self.cascade(1), threshold, alone=True)
         # A stream or a folder shows that it is a large job only by going on.
         small = islice(stream, engines.LARGE_JOB if count < engines.LARGE_JOB else 0)
         yield from batched(small, count)
         yield from batched(stream, engines.LARGE_JOB)
+
+    def score_batch(
+        self, options: Options, cascade: Cascade, batch: list[Observation]
+    ) -> list[Observation]:
+        threshold = self.rules(options).thresholds.confidence
+        return list(classify(self._detected(batch, options), cascade, threshold))
+
+    def _detected(self, batch: Iterable[Observation], options: Options) -> Iterator[Observation]:
+        detector = registry().detectors.get(options.detector) if options.detector else None
+        # Until there are boxes, it is not known how finely to decode.
+        size = None if detector else self.model.config.architecture.preprocessing.size
+        return detect(read(batch, size), detector, options.detector_argument)
 
     def rules(self, options: Options) -> Rules:
         config, threshold = self.model.config, options.threshold

@@ -15,6 +15,7 @@ import numpy as np
 from PIL import Image
 
 from speciesid.errors import DataError, ImageError, SpeciesIdError, did_you_mean, some
+from speciesid.media.box import checked_box
 from speciesid.media.find import PhotoFinder
 from speciesid.media.formats import detached, is_tensor
 from speciesid.media.matching import match_paths
@@ -58,11 +59,13 @@ def listed(photos: Photos) -> Iterable[Any]:
     return [photos]
 
 
-def observe(photo: Any) -> Observation:
+def observe(photo: Any, box: Sequence[float] | None = None) -> Observation:
     name = photo if isinstance(photo, str | os.PathLike) else getattr(photo, "name", None)
     path = os.fspath(name) if isinstance(name, str | os.PathLike) else None
     try:
-        return Observation(detached(photo), path)
+        return Observation(
+            detached(photo), path, box=None if box is None else checked_box(box, "A box")
+        )
     except ImageError as error:
         return Observation(b"", path, error=str(error))
 

@@ -36,7 +36,7 @@ _SEPARATOR = re.compile(
     r"[()\[\]:=]|\s[-\u2013\u2014]\s|\s\d+\b|(?<=[a-z])_(?=[^\W\da-z])|\sspp?\b\.?"
 )
 _BINOMIAL = re.compile(r"(?<![^\W_])([A-Z][a-z]+)[ _]([a-z]{3,})(?![^\W_])")
-_LATIN = re.compile(r"\w+(a|[aeiuy]s|um|ps|[ox])[ _]\w+(a|ae|[eiou]s|um|[ae]ns|ps|or|[iox])")
+LATIN = re.compile(r"\w+(a|[aeiuy]s|um|ps|[ox])[ _]\w+(a|ae|[eiou]s|um|[ae]ns|ps|or|[iox])")
 _HYBRID_OR_PAIR = re.compile(r"\s[x\u00d7]\s|/")
 _TAG = re.compile(r"<[^<>]{1,80}>")
 _UNIDENTIFIED = re.compile(r"\sspp?\b")
@@ -120,7 +120,7 @@ def listed_taxa(species: "TableLike | Iterable[str]") -> list[Taxon]:
     if skipped := [e.names[0] for e in entries if any(map(_is_several_species, e.names))]:
         log.warning(f"Left out hybrids and either-or names: {some(skipped)}.")
     entries = [entry for entry in entries if entry.names[0] not in skipped]
-    taxa = [_taxon_of(entry, _LATIN) for entry in entries]
+    taxa = [_taxon_of(entry, LATIN) for entry in entries]
     # In a list of scientific names, those with unusual endings are such too.
     if 2 * sum(bool(taxon.scientific_name) for taxon in taxa) > len(taxa):
         taxa = [
@@ -214,7 +214,7 @@ class _Matcher:
         """Common names in sentence case have the same shape, but not the same endings."""
         matches = _BINOMIAL.finditer(text)
         return next(
-            (m for m in matches if m[1] in self._known_genera or _LATIN.fullmatch(m[0])), None
+            (m for m in matches if m[1] in self._known_genera or LATIN.fullmatch(m[0])), None
         )
 
     def _named(self, name: str) -> set[int]:

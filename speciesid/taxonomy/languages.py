@@ -31,7 +31,7 @@ class Languages:
         """Of a code as people and systems write it, such as de, pt-PT or de_AT.UTF-8."""
         if language is None:
             return None
-        known = sorted({ENGLISH, *self._sources})
+        known = self.codes
         full = str(language).strip().casefold().replace("-", "_").partition(".")[0]
         bare = full.partition("_")[0]
         regional = [code for code in known if code.startswith(f"{full}_")]
@@ -46,6 +46,19 @@ class Languages:
             tables = [source() for source in reversed(self._sources[code])]
             self._read[code] = {key: name for table in tables for key, name in table.items()}
         return self._read[code or ENGLISH]
+
+    @property
+    def codes(self) -> list[str]:
+        return sorted({ENGLISH, *self._sources})
+
+    def speaking(self, common_names: Mapping[str, str | None]) -> str | None:
+        """The language of most of these, which are by scientific name."""
+        hits = {
+            code: sum(self.names(code).get(name, "") == own for name, own in common_names.items())
+            for code in (self._sources if common_names else ())
+        }
+        best = max(hits, key=hits.__getitem__, default=None)
+        return best if best and 2 * hits[best] > len(common_names) else None
 
     def index(
         self, taxa: Sequence[Taxon], texts: Iterable[str], language: str | None = None

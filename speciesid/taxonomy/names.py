@@ -30,6 +30,17 @@ def _without(gaps: str, text: str) -> str:
     return re.sub(rf"(?<=\d)({gaps})(?=\d)|{gaps}", lambda gap: " " if gap[1] else "", text)
 
 
+NO_NAME = (
+    r"(unknown|unidentified|unsure|not sure|no idea|n ?/? ?a|nan|none|null|unbekannt|inconnu)"
+    r"( (sp|species|bird|animal))?[.?!]*|[-?.,_ ]*"
+)
+"""What people type when they cannot tell. The review page uses this pattern too."""
+
+
+def is_no_name(text: str) -> bool:
+    return bool(re.fullmatch(NO_NAME, text.casefold()))
+
+
 def unnumbered(label: str) -> str:
     """Published data sets have labels such as 047.American_Goldfinch."""
     return re.sub(r"^\d+\. ?(?=[^\W\d_])", "", label)

@@ -15,7 +15,6 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from speciesid.data.audit import TrainingSet
-from speciesid.data.dataset import data_sources
 from speciesid.data.prepare import prepare
 from speciesid.engines import check_device, choose_device, open_engine
 from speciesid.errors import DataError, SpeciesIdError
@@ -29,7 +28,7 @@ from speciesid.pipeline import Pipeline
 from speciesid.plugin.recipe import Recipe
 from speciesid.plugin.registry import registry
 from speciesid.progress import is_main_process, log
-from speciesid.spreadsheet import TableLike
+from speciesid.spreadsheet import TableLike, table_files
 from speciesid.training.finetune import choose_recipe, make_model
 from speciesid.training.recipes import recipe_dict
 from speciesid.training.workspace import Workspace
@@ -68,7 +67,7 @@ def compare(
         # A variant that cannot be built should fail before the others have trained for hours.
         build_network(Blueprint(architecture_for(recipes[name])), recipes[name])
     with tempfile.TemporaryDirectory() as spare:
-        checked = _with_test_split(prepare(data_sources(data), Path(spare), known, taxa))
+        checked = _with_test_split(prepare(table_files(data), Path(spare), known, taxa))
         split = list(checked.photos), checked.labels.tolist(), checked.groups.tolist()
         # These fields do not affect training, so a new value is no reason to train again.
         idle = ("aliases", "includes", "kingdom", "phylum", "class_name", "family_common_name")

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from speciesid.data.archive import download
 from speciesid.data.audit import NO_PHOTOS, TrainingSet
-from speciesid.data.dataset import data_sources, read_datasets
+from speciesid.data.dataset import read_datasets
 from speciesid.data.findings import check_findings_file, write_findings
 from speciesid.data.naming import name_classes
 from speciesid.data.prepare import prepare
@@ -33,7 +33,7 @@ from speciesid.plugin.contracts import Archive, Task
 from speciesid.plugin.recipe import Recipe
 from speciesid.plugin.registry import registry
 from speciesid.progress import is_main_process, log
-from speciesid.spreadsheet import TableLike, table_file
+from speciesid.spreadsheet import TableLike, table_file, table_files
 from speciesid.taxonomy.checklist import listed_taxa
 from speciesid.taxonomy.table import filled_in, read_taxa
 from speciesid.taxonomy.taxon import Taxon
@@ -88,7 +88,7 @@ def finetune(
         raise SpeciesIdError(
             "Extending a model keeps its network, so it takes no recipe or setting."
         )
-    sources, settings = data_sources(data), settings or {}
+    sources, settings = table_files(data), settings or {}
     if names is not None and (extend or recipe or settings.keys() - {"backbone"}):
         raise SpeciesIdError("A model from --names takes no --extend, recipe or setting.")
     if names is None and not sources:
@@ -129,7 +129,7 @@ def finetune(
                 f"These folders are not on the list, and become classes too: {some(unlisted, 30)}. "
                 "If the list has one under another name, write both names on its line."
             )
-        if datasets := read_datasets(data_sources(thresholds_from), scratch):
+        if datasets := read_datasets(table_files(thresholds_from), scratch):
             from speciesid.training.thresholds import check_field_photos
 
             photos = tuple(s for samples in datasets for s in samples if s.split != "test")

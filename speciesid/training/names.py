@@ -10,7 +10,7 @@ import numpy as np
 
 from speciesid import __version__
 from speciesid.data.audit import TrainingSet
-from speciesid.data.dataset import data_sources, read_datasets
+from speciesid.data.dataset import read_datasets
 from speciesid.data.features import cached, extract_features, with_views
 from speciesid.data.prepare import prepare
 from speciesid.engines import Embedder, check_device, choose_device
@@ -36,7 +36,7 @@ from speciesid.plugin.recipe import Recipe
 from speciesid.plugin.registry import registry
 from speciesid.progress import log
 from speciesid.records import Observation
-from speciesid.spreadsheet import TableLike
+from speciesid.spreadsheet import TableLike, table_files
 from speciesid.taxonomy.taxon import Taxon
 from speciesid.training import field_fit
 from speciesid.training.choice import locator, whole_and_cropped
@@ -99,7 +99,7 @@ def from_names(
             terms = terms.with_clarity((vectors[::2] - vectors[1::2]).sum(axis=0), features)
             if photos is not None:
                 known = registry().tasks.get(task) if task else None
-                data = prepare(data_sources(photos), Path(scratch), known, None)
+                data = prepare(table_files(photos), Path(scratch), known, None)
             model = _fitted(pipeline, terms, sets, data)
         model = model.with_facts(credit=credit)
         write_model(folder, model_files(model, model_card(model.config)), overwrite)
@@ -188,7 +188,7 @@ def _features(photos: Mapping[str, Observation], pipeline: Pipeline) -> Floats:
 
 
 def _field_set(pipeline: Pipeline, data: PathLike, location: Location, scratch: Path) -> FieldSet:
-    [samples] = read_datasets(data_sources(data), scratch)
+    [samples] = read_datasets(table_files(data), scratch)
     classes = classes_by_label(pipeline.model, {sample.label for sample in samples})
     if others := [label for label, found in classes.items() if len(found) != 1]:
         raise DataError(f"In {data}, these labels name no one class: {some(others)}.")

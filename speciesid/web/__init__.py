@@ -1,1 +1,1 @@
-"""The offline page on which a person checks results."""
+"""The page on which a person identifies and checks photos, as a file and from a server."""

@@ -5,7 +5,7 @@ import pytest
 
 from speciesid import SpeciesIdError, __version__, convert, finetune, survey
 from speciesid.formats import read_results
-from speciesid.formats.corrections import animal_ids
+from speciesid.records import animal_ids
 from support import COLOURS, patch, rows, tagged, workbook
 
 NAMES = """label,scientific_name,common_name,qualifier
@@ -115,8 +115,8 @@ def test_verdicts_reach_darwin_core(named, card, tmp_path):
     found = [(row["scientificName"], row["identificationVerificationStatus"]) for row in rows(out)]
     assert found == [("Rubra prima", "verified"), ("Alba", "verified")]
     sheet.write_text(f"id,verdict,name\n{a},confirmed,Viridis una")
-    with pytest.raises(SpeciesIdError, match="download again"):
-        convert(results, out, corrections=sheet, overwrite=True)
+    convert(results, out, corrections=sheet, overwrite=True)  # It confirmed another run's answer.
+    assert (rows(out)[0]["name"], rows(out)[0]["verdict"]) == ("Viridis una", "corrected")
 
 
 def test_convert_loses_nothing(cli, named, card, tmp_path):

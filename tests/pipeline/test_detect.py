@@ -7,7 +7,7 @@ import pytest
 
 from speciesid import DataError, convert, finetune, load, survey
 from speciesid.formats import read_results
-from speciesid.formats.corrections import animal_ids
+from speciesid.records import animal_ids
 from support import COLOURS, detection, detector_file, patch, rows, tagged, write_class
 
 FRAMES = {
