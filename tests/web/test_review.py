@@ -302,18 +302,29 @@ def test_a_phone_can_review_by_touch(visit, results):
 
 
 @pytest.mark.slow
-def test_firefox(playwright, results):
+def test_firefox(results, tmp_path):
+    """Playwright needs a Firefox of its own making, so Mozilla's driver runs this one."""
     if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
         pytest.skip("there is no firefox on PATH")
-    with playwright.firefox.launch(channel="moz-firefox", executable_path=program) as firefox:
-        # Firefox cannot emulate these.
-        media = ("color_scheme", "reduced_motion", "forced_colors", "contrast")
-        page = firefox.new_page(**dict.fromkeys(media, "null"))
-        page.goto(review(results).as_uri())
-        page.wait_for_selector(".card")
-        press(page, "Enter", "x", " ")
-        name_it(page, "Alcedo atthis")
-        page.wait_for_function("() => document.querySelector('#large img').naturalWidth == 48")
-        page.reload()
-        page.wait_for_selector("text=3 of 18 reviewed")
-        assert badges(page)[:3] == ["✓ Confirmed", "Discarded", "→ Common Kingfisher"]
+    from marionette_driver import Wait, keys, marionette
+
+    def text_of(selector):
+        return [each.text for each in firefox.find_elements("css selector", selector)]
+
+    def type_keys(*texts):
+        Wait(firefox, 20).until(lambda _: text_of(".card"))
+        firefox.actions.sequence("key", "keys").send_keys("".join(texts)).perform()
+
+    firefox = marionette.Marionette(bin=program, headless=True, port=0, workspace=str(tmp_path))
+    try:
+        firefox.start_session()
+        firefox.navigate(review(results).as_uri())
+        type_keys(keys.Keys.ENTER, "x cAlcedo atthis", keys.Keys.ENTER)
+        shown = "return document.querySelector('#large img').naturalWidth == 48"
+        Wait(firefox, 20).until(lambda _: firefox.execute_script(shown))
+        type_keys(" ")
+        firefox.refresh()
+        Wait(firefox, 20).until(lambda _: text_of("#progress") == ["3 of 18 reviewed"])
+        assert text_of(".badge")[:3] == ["✓ Confirmed", "Discarded", "→ Common Kingfisher"]
+    finally:
+        firefox.cleanup()
