@@ -39,6 +39,7 @@ from .plugin.recipe import Recipe as Recipe
 from .records import Answer as Answer
 from .records import Candidate as Candidate
 from .records import Detection as Detection
+from .records import Frame as Frame
 from .records import Observation as Observation
 from .records import Prediction as Prediction
 from .records import Weights as Weights

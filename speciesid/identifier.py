@@ -18,9 +18,10 @@ from speciesid.models import hub
 from speciesid.models.blueprint import Blueprint, members_of
 from speciesid.models.tasks import find_model
 from speciesid.models.vectors import Floats
-from speciesid.pipeline import Options, Pipeline
+from speciesid.pipeline import VIDEO_RATE, Options, Pipeline
 from speciesid.pipeline.decide import decide, with_soft_priors
-from speciesid.pipeline.detect import with_file
+from speciesid.pipeline.detect import built, chosen_detector, with_file
+from speciesid.pipeline.events import as_events, candidates_for, checked_gap, with_top
 from speciesid.pipeline.inputs import (
     Group,
     Photos,
@@ -148,7 +149,7 @@ class Identifier:
     ) -> Prediction:
         """Name one photo. One that cannot be read gives a prediction with status "error"."""
         options = Options.of(top_k, threshold, coordinates, priors, location, language)
-        [[prediction]] = self.pipeline.run(
+        [[prediction, *_]] = self.pipeline.run(
             *self.plan([observe(photo, box)], options, species_list, measurements), 1
         )
         return prediction
@@ -163,20 +164,32 @@ class Identifier:
         measurements: "Mapping[str, float] | TableLike | None" = None,
         priors: Mapping[str, Any] | None = None,
         boxes: PathLike | None = None,
+        detect: bool = False,
         detector: str | None = None,
         combine: bool = False,
+        events: float | None = None,
+        video_rate: float = VIDEO_RATE,
         location: Location = None,
         language: str | None = None,
         coordinates: bool = False,
     ) -> Iterator[Prediction]:
         """Name photos lazily and in order. A folder stands for the photos below it."""
-        options = Options.of(top_k, threshold, coordinates, priors, location, language)
-        photos = listed(photos)
+        gap, photos = checked_gap(events, combine), listed(photos)
+        kept = candidates_for(top_k, gap)
+        options = Options.of(kept, threshold, coordinates, priors, location, language, video_rate)
+        detector = chosen_detector(detect, detector)
         plan = self.plan(
-            observe_all(photos), options, species_list, measurements, boxes, detector, combine
+            observe_all(photos, videos=True),
+            options,
+            species_list,
+            measurements,
+            boxes,
+            detector,
+            combine,
         )
         count = len(photos) if isinstance(photos, Sized) and len(photos) > 1 else 0
-        return chain.from_iterable(self.pipeline.run(*plan, count))
+        records = chain.from_iterable(self.pipeline.run(*plan, count))
+        return records if gap is None else with_top(as_events(records, gap), top_k)
 
     def plan(
         self,
@@ -200,7 +213,7 @@ class Identifier:
         if measurements is not None:
             priors["measurements"] = declared
         if boxes and detector:
-            raise SpeciesIdError("Give either --boxes or --detector.")
+            raise SpeciesIdError("Give only one of --boxes, --detect and --detector.")
         name, _, argument = (f"megadetector={boxes}" if boxes else detector or "").partition("=")
         if name and (found := registry().detectors.get(name)).read:
             observations = with_file(observations, found, argument)
@@ -255,7 +268,7 @@ class Identifier:
         scored = replace(scored, scores=(scores := with_soft_priors(scored)))
         return self._explainer.explain(scored, prediction, classes[scores[classes].argmax()])
 
-    def make_ready(self) -> None:
+    def make_ready(self, detect: bool = False) -> None:
         """Download and compile all that it needs, so that it then works with no network."""
         # A compiled network needs no weights, but heat maps, a GPU and the next compilation do.
         for blueprint, _, _ in members_of(self.model)[: None if self.pipeline.best else 1]:
@@ -265,6 +278,8 @@ class Identifier:
             hub.fetch(locator.backbone.weights)
         for best in {False, self.pipeline.best}:
             Pipeline(self.model, "cpu", best).cascade(1)
+        if name := chosen_detector(detect, None):
+            built(registry().detectors.get(name), None)
 
     def to_torch(self) -> "tuple[nn.Module, Callable[[Any], Tensor]]":
         """A new module from a batch of images to logits, and the transform that makes an image."""

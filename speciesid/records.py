@@ -52,6 +52,16 @@ class Detection:
     """In a record of several photos, the position of its own."""
 
 
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """One of an event's photos."""
+
+    path: str
+    captured_at: str | None
+    seen: bool
+    """Whether it shows what the record is about."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Weights:
     """What a prior makes of one observation."""
@@ -85,6 +95,8 @@ class Observation:
     # read
     photo: "Photo | None" = None
     metadata: "Metadata | None" = None
+    seconds: float | None = None
+    """For a frame of a clip, from its start."""
 
     # detect, unless the caller has given a box or a detector's file
     box: Box | None = None
@@ -92,6 +104,7 @@ class Observation:
     category: Category | Literal["empty"] = "animal"
     detector: str | None = None
     detector_threshold: float | None = None
+    may_miss: bool = False
     detections: tuple[Detection, ...] | None = None
     """All of the photo's. After detection, those that no observation stands for."""
 
@@ -195,6 +208,16 @@ class Prediction(Answer):
     """A person's, from the review page."""
     model: str | None = None
     software: str | None = None
+    camera: str | None = None
+    """A hash of its make, model and serial number."""
+    frame_seconds: Annotated[float, msgspec.Meta(ge=0)] | None = None
+    """In a clip, the time of the frame that the record shows."""
+    event_id: str | None = None
+    event_start: str | None = None
+    event_end: str | None = None
+    individual_count: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    """The most that one frame of the event shows."""
+    frames: tuple[Frame, ...] = ()
 
     def _summary(self) -> str:
         text = f"error: {self.error}" if self.error else super()._summary()
@@ -203,6 +226,12 @@ class Prediction(Answer):
     @property
     def maker(self) -> str:
         return f"{self.software or 'speciesid'}, model {self.model or 'not recorded'}"
+
+    @property
+    def seen_in(self) -> list[str]:
+        """The files that show what it is about."""
+        frames = [frame.path for frame in self.frames if frame.seen]
+        return frames or [path for path in self.photos or [self.path] if path]
 
     @classmethod
     def from_dict(cls, record: object) -> "Prediction":
@@ -234,12 +263,13 @@ def animal_ids(p: Prediction, position: int = 0) -> list[str]:
     # A crop of speciesid's own may move with the model. A detector's box tells animals apart.
     box = list(p.box or ()) if p.box_confidence else None
     picture = p.photo_ids[position] if p.photo_ids else p.photo_id
-    identities: list[object] = [[picture, box]] if picture else []
+    moment = [] if p.frame_seconds is None else [float(p.frame_seconds)]
+    identities: list[object] = [[picture, box, *moment]] if picture else []
     if p.status in ("empty", "person", "vehicle") and not p.candidates:
         identities.append([path, None])
     else:
         file = [PureWindowsPath(path or "").name, p.fingerprint] if p.fingerprint else path
-        identities.append([file, box])
+        identities.append([file, box, *moment])
     # The letter keeps a spreadsheet from taking it for a number.
     return [f"a{hashlib.sha256(ascii(each).encode()).hexdigest()[:23]}" for each in identities]
 
@@ -247,7 +277,7 @@ def animal_ids(p: Prediction, position: int = 0) -> list[str]:
 def _plain(value: Any) -> Any:
     if isinstance(value, Answer | Candidate):
         return {key: _plain(item) for key, item in vars(value).items()}
-    if isinstance(value, Detection):
+    if isinstance(value, Detection | Frame):
         return {key: _plain(getattr(value, key)) for key in value.__slots__}
     return list(map(_plain, value)) if isinstance(value, tuple) else value
 

@@ -25,6 +25,8 @@ EMPTY = {"", "NA", "NaN", "nan", "#N/A"}
 WORKBOOKS = {".xlsx", ".xlsm"}
 OTHER_WORKBOOKS = {".xls", ".xlsb", ".ods", ".numbers"}
 _MOST_UNPACKED_MB = 1000
+# The csv module has one limit for the whole process, and a long event's frames exceed it.
+csv.field_size_limit(max(csv.field_size_limit(), 10_000_000))
 
 Rows = list[tuple[str, list[str]]]
 """Each row's place, for messages, and its cells."""

@@ -62,6 +62,32 @@ def tagged(taken="2026:05:17 06:30:09", place=None):
     return exif
 
 
+def write_clip(path, pictures, fps=10, each=10, codec="libx264", tags=None, options=None):
+    """Shows each picture for `each` frames."""
+    import av
+
+    with av.open(path, "w", options=options or {}) as clip:
+        clip.metadata.update(tags or {})
+        stream = clip.add_stream(codec, fps)
+        stream.codec_context.width, stream.codec_context.height = pictures[0].size
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        for picture in pictures:
+            for _ in range(each):
+                clip.mux(stream.encode(av.VideoFrame.from_image(picture)))
+        clip.mux(stream.encode())
+    return path
+
+
+def write_burst(folder, frames, start=0):
+    """A colour for each frame, by its second after 06:30. Gives the paths."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [folder / f"{number:02}.jpg" for number in range(start, start + len(frames))]
+    for seed, (path, (second, colour)) in enumerate(zip(paths, frames.items(), strict=True), start):
+        exif = tagged(f"2026:05:17 06:{30 + second // 60}:{second % 60:02}", (5, 6))
+        patch(COLOURS[colour], seed % 6).save(path, exif=exif, quality=90 + seed // 6)
+    return paths
+
+
 def records(text):
     return [json.loads(line) for line in text.splitlines()]
 

@@ -7,7 +7,9 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from dataclasses import replace
 
+import onnx
 import pytest
 import typer
 from PIL import Image, ImageOps
@@ -15,7 +17,7 @@ from PIL import Image, ImageOps
 import speciesid
 from speciesid.cli import app
 from speciesid.records import animal_ids
-from support import COLOURS, ROOT, SAMPLE, SITE, blocks, patch, write_class, write_classes
+from support import COLOURS, ROOT, SAMPLE, SITE, blocks, patch, tagged, write_class, write_classes
 
 PAGES = ["README.md", "examples/speciesid-cbam/README.md"]
 PAGES += sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))
@@ -66,19 +68,24 @@ def workspace(tmp_path, photos, model, birds):
     hoopoe = Image.open(SAMPLE).convert("RGB")
     for name in ("photo.jpg", "cards/1.jpg", "bird-photos/Upupa epops/1.jpg"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        hoopoe.save(tmp_path / name)
+        hoopoe.save(tmp_path / name, exif=tagged())
     ImageOps.mirror(hoopoe).save(tmp_path / "cards/2.jpg")
     patch(COLOURS["red"], 99).save(tmp_path / "new.jpg")
-    confirmed = animal_ids(birds.predict(tmp_path / "cards/1.jpg"))[0]
+    whole = birds.predict(tmp_path / "cards/1.jpg")
+    boxed = replace(whole, box=speciesid.Box(0.0, 0.0, 1.0, 1.0), box_confidence=1)
+    row = "cards/1.jpg,Upupa epops,confirmed,Upupa epops,{}\n"
     files = {
         "MyEBirdData.csv": "Common Name,Scientific Name\nEurasian Hoopoe,Upupa epops\n",
         "garden.txt": "Hoopoe\nMallard\n",
         "names.csv": "label,scientific_name\nhawkmoth,Deilephila elpenor\n",
         "corrections.csv": "path,label,verdict,name,id\n"
-        f"cards/1.jpg,Upupa epops,confirmed,Upupa epops,{confirmed}\n",
+        + "".join(row.format(animal_ids(p)[0]) for p in (whole, boxed)),
         "md-results.json": '{"detection_categories": {"1": "animal"}, "images": [{"file": '
         '"cards/1.jpg", "detections": [{"category": "1", "conf": 1, "bbox": [0, 0, 1, 1]}]}]}',
     }
+    files["project.toml"], files["deployments.csv"] = (
+        x for _, x in blocks("docs/camera-traps.md")[1:]
+    )
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     return tmp_path
@@ -94,6 +101,7 @@ def test_examples_run(page, workspace):
     }
     # What the examples install stays in the workspace.
     script = ['pip() { [ "$1" = install ] && set -- "$@" --target site; command pip "$@"; }']
+    script += ["speciesid predict cards --task birds -o results.csv"] * (page == "docs/app.md")
     program = ""
     for kind, text in blocks(page):
         if named := re.match(r"# (\S+/\S+)\n", text):
@@ -107,6 +115,26 @@ def test_examples_run(page, workspace):
         script.append("pytest examples/speciesid-cbam")
     for command in (["bash", "-exc", "\n".join(script)], [sys.executable, "-c", program]):
         subprocess.run(command, cwd=workspace, env=env, check=True)
+
+
+def test_the_onnx_detector_of_the_tutorial(tmp_path):
+    [source] = [text for _, text in blocks("docs/plugins.md") if "onnx_file.py\n" in text]
+    exec(source, module := {})
+    guesses = [
+        [32, 16, 20, 10, 0.9, 1, 0, 0],
+        [33, 16, 20, 10, 0.8, 1, 0, 0],
+        [8, 8, 8, 8, 0.5, 0, 1, 0],
+    ]
+    values = ",".join(str(float(value)) for row in guesses for value in row)
+    graph = f"g (float[1,3,64,64] x) => (y) {{ y = Constant<value = float[1,3,8] {{{values}}}>() }}"
+    graph = graph.replace("(y)", "(float[1,3,8] y)")
+    onnx.save(
+        onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {graph}'),
+        file := tmp_path / "d.onnx",
+    )
+    animal, person = module["build"](file)(speciesid.Photo(Image.new("RGB", (128, 64))))
+    assert (animal.category, person.category) == ("animal", "person")
+    assert animal.box == pytest.approx((22 / 64, 11 / 32, 20 / 64, 10 / 32))
 
 
 def test_the_readme_shows_the_shipped_model(birds):

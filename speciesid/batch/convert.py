@@ -16,9 +16,11 @@ from speciesid.files import (
     has_contents,
     local_path,
 )
-from speciesid.formats import choose_format, read_results, write_results
+from speciesid.formats import choose_format, format_options, read_results, write_results
 from speciesid.formats.corrections import Verdicts, read_rows
+from speciesid.formats.moved import where_they_are
 from speciesid.formats.names import Names
+from speciesid.pipeline.events import as_events, checked_gap, once_each
 from speciesid.plugin.contracts import Layout
 from speciesid.plugin.registry import registry
 from speciesid.progress import log
@@ -29,18 +31,25 @@ from speciesid.taxonomy.taxon import Taxon
 
 def convert(
     results: PathLike,
-    output: PathLike,
+    output: PathLike | None = None,
     *,
     format: str | None = None,
     root: PathLike | None = None,
     corrections: "TableLike | Iterable[TableLike] | None" = None,
     language: str | None = None,
+    events: float | None = None,
+    link: bool = False,
+    deployments: "TableLike | None" = None,
+    project: PathLike | None = None,
     coordinates: bool = False,
     overwrite: bool = False,
 ) -> None:
     """Write a result file, such as JSONL or CSV, in another format."""
-    source, target = local_path(results), local_path(output)
-    chosen = choose_format(format, target)
+    source, target = local_path(results), local_path(output) if output else None
+    chosen, gap = choose_format(format, target), checked_gap(events)
+    if not target and chosen.kind != "sidecars":
+        raise SpeciesIdError("Say where to write, with -o PATH.")
+    more = format_options(chosen, link, deployments, project)
     if is_unfinished(source):
         raise SpeciesIdError(
             f"The run that writes {source} has not finished. Run its command again, or delete "
@@ -67,17 +76,18 @@ def convert(
             if not checked:
                 raise SpeciesIdError(f"{some(tables)} is about none of the photos in {source}.")
             log.info(f"Records with a verdict from the review: {checked:,}.")
-        if coordinates and not placed:
+        if coordinates and not placed and deployments is None:
             raise SpeciesIdError(f"{source} has no coordinates. Give --coordinates to predict.")
-        inputs = [source, *(table for table in tables if isinstance(table, Path))]
-        is_special = not target.is_file() and not target.is_dir()
-        if target.exists() and (is_special or any(map(target.samefile, inputs))):
-            raise SpeciesIdError(f"Cannot replace {target}. Write to a new file.")
-        if (target.is_file() or has_contents(target)) and not overwrite:
-            raise SpeciesIdError(f"{target} exists. Pass --overwrite to replace it.")
+        if target and not chosen.is_in_place:
+            _check_replaceable(target, [source, *tables], overwrite)
         base = local_path(root) if root else None
         layout = Layout(
-            top_k=top_k, to_file=True, coordinates=coordinates, root=base, is_root_given=bool(root)
+            top_k=top_k,
+            to_file=True,
+            coordinates=coordinates,
+            root=base,
+            is_root_given=bool(root),
+            **more,
         )
         records = verdicts.applied(_with_lineage(p, names.of_model) for p in again())
         if language:
@@ -87,10 +97,29 @@ def convert(
             )
         if not coordinates:
             records = (replace(p, latitude=None, longitude=None) for p in records)
+        if gap is not None:
+            records = as_events(records, gap)
+        if tables:
+            records = once_each(records)
+        if chosen.is_in_place:
+            if chosen.kind == "tree" or not target:  # These touch the photos' own folders.
+                folders = [Path(), source.parent, *filter(None, [base])]
+                records = iter(where_they_are(list(records), folders))
+            return write_results(chosen, records, target, layout)
+        assert target
         with filling(target) if chosen.kind == "folder" else atomic_file(target) as out:
             write_results(chosen, records, out, layout)
             if isinstance(out, Path):
                 drop_earlier_results(out, target)
+
+
+def _check_replaceable(target: Path, inputs: Iterable[object], overwrite: bool) -> None:
+    is_special = not target.is_file() and not target.is_dir()
+    files = (each for each in inputs if isinstance(each, Path))
+    if target.exists() and (is_special or any(map(target.samefile, files))):
+        raise SpeciesIdError(f"Cannot replace {target}. Write to a new file.")
+    if (target.is_file() or has_contents(target)) and not overwrite:
+        raise SpeciesIdError(f"{target} exists. Pass --overwrite to replace it.")
 
 
 def _with_lineage(p: Prediction, known: dict[str, Taxon]) -> Prediction:

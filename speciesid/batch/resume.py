@@ -13,11 +13,11 @@ from speciesid.batch.journal import Journal, Keys, digest
 from speciesid.batch.result_file import Draft, GrowingDraft, is_as_noted
 from speciesid.errors import ImageError, SpeciesIdError, some
 from speciesid.files import has_contents
+from speciesid.media.decode import metadata_of
 from speciesid.media.metadata import fingerprint
 from speciesid.models.tasks import task_with
 from speciesid.pipeline.detect import by_box
 from speciesid.pipeline.inputs import Group
-from speciesid.pipeline.read import read
 from speciesid.progress import log
 from speciesid.records import Observation, Prediction
 
@@ -246,7 +246,7 @@ def _is_about(stray: _Stray, group: Group, keys: Keys) -> bool:
 
 
 def _photo_ids(group: Group) -> frozenset[str]:
-    return frozenset(each.metadata.photo_id or "" for each in read(group, None) if each.metadata)
+    return frozenset(each.photo_id or "" for each in map(metadata_of, _paths(group)) if each)
 
 
 def _shared_end(one: Sequence[str], other: Sequence[str]) -> int:

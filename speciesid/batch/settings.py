@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from speciesid.models.cache import cache_key, file_sha256
-from speciesid.pipeline import Options, Pipeline
+from speciesid.pipeline import VIDEO_RATE, Options, Pipeline
 from speciesid.plugin.registry import Catalogue, registry
 from speciesid.taxonomy.checklist import Checklist
 from speciesid.taxonomy.languages import ENGLISH
 
 
 def run_settings(
-    pipeline: Pipeline, options: Options, format: str, combine: bool
+    pipeline: Pipeline, options: Options, format: str, combine: bool, gap: float | None
 ) -> dict[str, Any]:
     """All that shapes the answers besides the photos, named as messages name it."""
     priors, species = {**options.priors}, None
@@ -36,6 +36,8 @@ def run_settings(
         "--crop": pipeline.crop,
         "--species-list": species,
         "--combine": combine,
+        "--events": gap,
+        "--video-rate": None if options.video_rate == VIDEO_RATE else options.video_rate,
         "--coordinates": options.coordinates and (list(options.location or ()) or True),
         "--location": _location(pipeline, options, bool(priors)),
         "--language": None if options.language == ENGLISH else options.language,

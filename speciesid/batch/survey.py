@@ -14,12 +14,14 @@ from speciesid.batch.key import Key
 from speciesid.batch.settings import run_settings
 from speciesid.errors import NoArchive, SpeciesIdError, some, writing
 from speciesid.files import PathLike, has_contents, local_path
-from speciesid.formats import choose_format, write_results
+from speciesid.formats import choose_format, format_options, write_results
 from speciesid.formats.table import format_table
 from speciesid.identifier import Identifier, load
-from speciesid.media.find import find_photos
+from speciesid.media.find import find_photos, is_video
 from speciesid.models.tasks import untrained_task
-from speciesid.pipeline import Options
+from speciesid.pipeline import VIDEO_RATE, Options
+from speciesid.pipeline.detect import chosen_detector
+from speciesid.pipeline.events import as_events, candidates_for, checked_gap, with_top
 from speciesid.pipeline.inputs import Group, listed, observe
 from speciesid.pipeline.ranges import Location
 from speciesid.pipeline.read import read
@@ -45,8 +47,14 @@ def survey(
     measurements: "Mapping[str, float] | TableLike | None" = None,
     priors: Mapping[str, Any] | None = None,
     boxes: PathLike | None = None,
+    detect: bool = False,
     detector: str | None = None,
     combine: bool = False,
+    events: float | None = None,
+    video_rate: float = VIDEO_RATE,
+    link: bool = False,
+    deployments: "TableLike | None" = None,
+    project: PathLike | None = None,
     location: Location = None,
     language: str | None = None,
     coordinates: bool = False,
@@ -61,19 +69,29 @@ def survey(
         raise SpeciesIdError("A survey needs paths. For photos in memory, use predict_many().")
     target = local_path(output) if output else None
     chosen = choose_format(format, target)
-    if not (files := find_photos(given)):
+    gap, detector = checked_gap(events, combine), chosen_detector(detect, detector)
+    more = format_options(chosen, link, deployments, project)
+    if not (files := find_photos(given, videos=True)):
         raise SpeciesIdError(f"There are no photos in {some(given)}.")
     # A device or a pipe can be neither resumed nor harmed.
-    journaled = target if target and not _is_stream(target) else None
+    journaled = target if target and not _is_stream(target) and not chosen.is_in_place else None
     if journaled:
         files = _each_once(files)
-        others = [boxes, species_list, measurements, (detector or "").partition("=")[2]]
+        others = [
+            deployments,
+            project,
+            boxes,
+            species_list,
+            measurements,
+            (detector or "").partition("=")[2],
+        ]
         _check_replaceable(journaled, files, [*others, *(priors or {}).values()], overwrite)
     pipeline = (identifier := _opened(model, files, measurements is not None, settings)).pipeline
     if chosen.check:
         chosen.check(identifier.taxa)
     top_k = min(chosen.top_k if top_k is None else top_k, len(identifier.taxa))
-    options = Options.of(top_k, threshold, coordinates, priors, location, language)
+    kept = candidates_for(top_k, gap)
+    options = Options.of(kept, threshold, coordinates, priors, location, language, video_rate)
     planned, options = identifier.plan(
         map(observe, files), options, species_list, measurements, boxes, detector, combine
     )
@@ -85,6 +103,7 @@ def survey(
         coordinates=coordinates,
         root=local_path(base) if base else None,
         is_root_given=bool(root),
+        **more,
     )
     for photo in files if base else ():
         layout.relative(photo)  # Fails now, and not hours in.
@@ -99,11 +118,17 @@ def survey(
         # A model that cannot run fails here, before anything is written.
         results = chain(list(islice(results, 1)), results)
         # Records scrolling by are progress enough, and would tear a bar.
-        scrolling = not target and chosen.name != "table" and sys.stdout.isatty()
+        scrolling = (
+            not target
+            and chosen.kind == "text"
+            and chosen.name != "table"
+            and gap is None
+            and sys.stdout.isatty()
+        )
         return results if scrolling or len(groups) < 2 else track(results, len(groups), "Naming")
 
     with ExitStack() as stack:
-        out: IO[Any] | Path = sys.stdout
+        out: IO[Any] | Path | None = target if chosen.is_in_place else sys.stdout
         between: Callable[[], None] | None = None
         # Ray's news of lost workers, or a plugin's prints, must not get among the results.
         if ray or (not target and (priors or detector)):
@@ -112,7 +137,7 @@ def survey(
             from speciesid.batch.journal import open_journal
             from speciesid.batch.resume import Resumption
 
-            of_run = run_settings(pipeline, options, chosen.name, combine)
+            of_run = run_settings(pipeline, options, chosen.name, combine, gap)
             journal = stack.enter_context(open_journal(journaled, of_run))
             resumption = Resumption(journal, groups, overwrite, may_move=not (priors or detector))
             if has_contents(journaled) and not overwrite:
@@ -123,11 +148,22 @@ def survey(
             out, between = draft.out, draft.between_records
         else:
             answers = answers_to(groups)
-            if target:
+            if target and not chosen.is_in_place:
                 stack.enter_context(writing(target))
                 out = stack.enter_context(target.open("wb"))
-        write_results(chosen, summary.counting(chain.from_iterable(answers)), out, layout, between)
+        records: Iterable[Prediction] = chain.from_iterable(answers)
+        if gap is not None:
+            records = with_top(as_events(_saving(records, between), gap), top_k)
+        write_results(chosen, summary.counting(records), out, layout, between)
     return summary
+
+
+def _saving(records: Iterable[Prediction], save: Callable[[], None] | None) -> Iterator[Prediction]:
+    """No event is written before the last frame is named, but the journal must not wait."""
+    for record in records:
+        yield record
+        if save:
+            save()
 
 
 def _opened(
@@ -139,7 +175,11 @@ def _opened(
         return model
     if task := untrained_task(model):  # That takes minutes, which a mistyped path should not cost.
         photos = read(map(observe, files), size=1, with_metadata=False)
-        if (first := next(photos)).error and all(each.error for each in photos):
+        if (
+            (first := next(photos)).error
+            and all(each.error for each in photos)
+            and not any(map(is_video, files))
+        ):
             raise SpeciesIdError(f"Cannot read {first.path}: {first.error}.")
     try:
         return load(model, **settings)

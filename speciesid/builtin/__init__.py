@@ -5,7 +5,7 @@ from dataclasses import replace
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from speciesid.builtin import open_clip, siglip, timm_models, torchvision_models, transformers
+from speciesid.builtin import detr, open_clip, siglip, timm_models, torchvision_models, transformers
 from speciesid.plugin.contracts import Attention, Backbone, BuildArgs, Detector, Format, Prior
 from speciesid.plugin.hooks import hookimpl
 from speciesid.plugin.recipe import Phase, Recipe
@@ -85,6 +85,8 @@ def speciesid_backbones() -> Iterator[Backbone]:
 
 @hookimpl
 def speciesid_find_backbone(name: str) -> Backbone | None:
+    if name == detr.NETWORK.name:  # Unlisted, since its outputs are no features to learn from.
+        return detr.NETWORK
     if name.startswith(torchvision_models.PREFIX):
         return torchvision_models.find(name)
     if name in (open_clip.NAME, *open_clip.REPOSITORIES) or name.startswith(open_clip.PREFIX):
@@ -110,6 +112,7 @@ def _lazy(name: str) -> Callable[..., Any]:
 
 @hookimpl
 def speciesid_detectors() -> Iterator[Detector]:
+    yield detr.DETECTOR
     yield Detector(
         name="megadetector",
         description="A file of MegaDetector's results, as --boxes takes.",
@@ -148,6 +151,14 @@ def speciesid_formats() -> Iterator[Format]:
         suffixes=(".csv",),
     )
     yield Format(
+        name="xlsx",
+        description="For Excel, with a sheet of counts.",
+        write=_lazy("formats.xlsx:write_xlsx"),
+        read=_lazy("formats.csv:read_csv"),
+        kind="binary",
+        suffixes=(".xlsx",),
+    )
+    yield Format(
         name="jsonl",
         description="For programs.",
         write=_lazy("formats.jsonl:write_jsonl"),
@@ -164,4 +175,22 @@ def speciesid_formats() -> Iterator[Format]:
         description="Occurrences, for GBIF.",
         write=_lazy("formats.darwin_core:write_darwin_core"),
         check=_lazy("formats.darwin_core:check_names"),
+    )
+    yield Format(
+        name="xmp",
+        description="Keywords in sidecars, for photo libraries.",
+        write=_lazy("formats.xmp:write_xmp"),
+        kind="sidecars",
+    )
+    yield Format(
+        name="folders",
+        description="The photos, in a folder for each answer.",
+        write=_lazy("formats.folders:write_folders"),
+        kind="tree",
+    )
+    yield Format(
+        name="camtrap-dp",
+        description="Events as a Camera Trap Data Package.",
+        write=_lazy("formats.camtrap_dp:write_camtrap_dp"),
+        kind="folder",
     )

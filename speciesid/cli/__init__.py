@@ -16,7 +16,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from speciesid import __version__
-from speciesid.cli import info, predict, share, train
+from speciesid.cli import info, predict, results, share, train
 from speciesid.errors import SpeciesIdError, blaming
 from speciesid.progress import log, messages_on_stderr
 
@@ -120,7 +120,7 @@ def _speciesid(
 
 
 _OWN: tuple[Callable[..., None], ...] = (
-    *(predict.predict, predict.explain, predict.serve, predict.review, predict.convert),
+    *(predict.predict, predict.explain, results.serve, results.review, results.convert),
     *(train.finetune, train.evaluate, train.compare),
     *(share.export, share.push, share.new_plugin),
     *(info.tasks, info.species, info.recipes, info.plugins, info.doctor),

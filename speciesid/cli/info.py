@@ -115,13 +115,14 @@ def fill(
     task: Annotated[Texts, option("NAME", "A task. Repeat it.", among="tasks")] = None,
     model: Annotated[Texts, option("REF", "A model. Repeat it.")] = None,
     quality: QualityName = "standard",
+    detect: Annotated[bool, flag("--detect", "The detector too.")] = False,
 ) -> None:
     """Download, train and compile all that these need, so that they work with no network."""
     wanted = [*((each, None) for each in task or ()), *((None, each) for each in model or ())]
     if not wanted:
         raise SpeciesIdError("Say what to make ready: --task NAME or --model REF.")
     for name, reference in wanted:
-        open_model(name, reference, quality=quality).make_ready()
+        open_model(name, reference, quality=quality).make_ready(detect)
         print(printable(f"{name or reference} is ready to use offline."))
 
 

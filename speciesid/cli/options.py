@@ -49,10 +49,16 @@ FormatName = Annotated[
     Text,
     option(
         "NAME",
-        "table, csv, jsonl, megadetector, darwin-core or a plugin's.",
+        "table, csv, xlsx, jsonl, xmp, folders, megadetector, darwin-core, camtrap-dp "
+        "or a plugin's.",
         among="formats",
     ),
 ]
+Detect = Annotated[bool, flag("--detect", "Find every animal, person and vehicle.")]
+Events = Annotated[float | None, option("SECONDS", "Join frames at most this far apart in time.")]
+Link = Annotated[bool, flag("--link", "For folders: link to the photos, and do not copy.")]
+Deployments = Annotated[Text, option("CSV", "For camtrap-dp: where and when the cameras stood.")]
+Project = Annotated[Text, option("TOML", "For camtrap-dp: the project's title, design and people.")]
 Overwrite = Annotated[bool, flag("--overwrite", "Replace what is already there.")]
 Coordinates = Annotated[bool, flag("--coordinates", "Include where the photos were taken.")]
 Where = Annotated[Text, option("LAT,LON", "Where the photos were taken, in place of their GPS.")]

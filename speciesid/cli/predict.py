@@ -1,4 +1,4 @@
-"""The commands that name photos, and that work on the results."""
+"""The commands that name photos."""
 
 import os
 import re
@@ -13,15 +13,19 @@ import speciesid
 from speciesid.cli.options import (
     Coordinates,
     Crop,
+    Deployments,
+    Detect,
     Device,
+    Events,
     FormatName,
     Language,
+    Link,
     ModelRef,
     NoLocation,
     Overwrite,
     PhotoPaths,
+    Project,
     QualityName,
-    Results,
     Root,
     TaskName,
     Text,
@@ -36,9 +40,6 @@ from speciesid.cli.options import (
 )
 from speciesid.errors import DataError, SpeciesIdError, some
 from speciesid.progress import log, printable
-
-Start = Annotated[Text, option("DIR", "The folder that the paths start from.")]
-Corrections = Annotated[Texts, option("CSV", "Verdicts from a review. Repeat it: the last holds.")]
 
 _PICTURES = {".png", ".jpg", ".jpeg"}
 # File systems allow 255 bytes, which must also hold the class, a number and the suffix.
@@ -59,6 +60,7 @@ def predict(
     quality: QualityName = "standard",
     crop: Crop = True,
     boxes: Annotated[Text, option("JSON", "MegaDetector's results: an answer a box.")] = None,
+    detect: Detect = False,
     detector: Annotated[
         Text, option("NAME[=VALUE]", "A plugin's detector.", among="detectors")
     ] = None,
@@ -73,6 +75,11 @@ def predict(
     combine: Annotated[
         bool, flag("--combine", "Give one answer for an individual's photos.")
     ] = False,
+    events: Events = None,
+    video_rate: Annotated[float, option("N", "Frames to name in each second of a clip.")] = 1,
+    link: Link = False,
+    deployments: Deployments = None,
+    project: Project = None,
     location: Where = None,
     no_location: NoLocation = False,
     language: Language = None,
@@ -81,7 +88,7 @@ def predict(
     ray: Annotated[Text, option("ADDRESS", "Run on this Ray cluster, or on auto.")] = None,
     device: Device = "auto",
 ) -> None:
-    """Name the species in photos.
+    """Name the species in photos and clips.
 
     PATHS are files, folders, patterns, or - for a list on stdin. With -o, the same command resumes
     a run that was stopped.
@@ -107,7 +114,13 @@ def predict(
             priors=_by_name(prior, "Give it once."),
             boxes=boxes,
             detector=detector,
+            detect=detect,
             combine=combine,
+            events=events,
+            video_rate=video_rate,
+            link=link,
+            deployments=deployments,
+            project=project,
             location=location_from(location, no_location),
             language=language,
             coordinates=coordinates,
@@ -116,7 +129,7 @@ def predict(
             crop=crop,
         )
     except KeyboardInterrupt:
-        if output:
+        if output and format not in ("xmp", "folders"):
             log.warning("Stopped. The same command goes on from here.")
         raise
     if summary.files > 1:
@@ -171,82 +184,6 @@ def explain(
         print(printable(line), flush=True)
     if unreadable:
         sys.exit(1)
-
-
-def review(
-    results: Results,
-    out: Annotated[Text, option("DIR", "The page's folder: RESULTS-review.", "--out", "-o")] = None,
-    model: Annotated[
-        Text, option("REF", "A task or model whose classes to offer as corrections.")
-    ] = None,
-    root: Start = None,
-    corrections: Corrections = None,
-    language: Language = None,
-) -> None:
-    """Make an offline web page on which to confirm or correct results."""
-    page = speciesid.review(
-        results, out, model=model, root=root, corrections=corrections, language=language
-    )
-    print(printable(f"Open {page.absolute().as_uri()} in a browser."))
-
-
-def serve(
-    results: Annotated[Text, typer.Argument(metavar="[RESULTS]")] = None,
-    task: TaskName = None,
-    model: ModelRef = None,
-    port: Annotated[int | None, option("N", "8377, or the next that is free.")] = None,
-    host: Annotated[str, option("ADDRESS", "Any but loopback needs a token.")] = "127.0.0.1",
-    token: Annotated[
-        Text, typer.Option(metavar="TEXT", envvar="SPECIESID_TOKEN", help="Ask visitors for this.")
-    ] = None,
-    browser: Annotated[bool, typer.Option(help="Open the app in a browser.")] = True,
-    root: Start = None,
-    corrections: Annotated[
-        Text, option("CSV", "Where to save verdicts: corrections.csv beside RESULTS.")
-    ] = None,
-    language: Language = None,
-    device: Device = "auto",
-) -> None:
-    """Start a web app on this computer: identify, review and teach."""
-    speciesid.serve(
-        results,
-        model=model_reference(task, model) if task or model else None,
-        port=port,
-        host=host,
-        token=token,
-        browser=browser,
-        root=root,
-        corrections=corrections,
-        language=language,
-        device=device,
-        on_start=lambda address: print(f"Serving at {address} until Ctrl-C.", flush=True),
-    )
-
-
-def convert(
-    results: Results,
-    output: Annotated[str, option("PATH", "Where to write.", "--output", "-o")],
-    format: FormatName = None,
-    root: Root = None,
-    corrections: Corrections = None,
-    language: Language = None,
-    coordinates: Coordinates = False,
-    overwrite: Overwrite = False,
-) -> None:
-    """Write results in another format.
-
-    RESULTS is a .jsonl or .csv file from `speciesid predict`.
-    """
-    speciesid.convert(
-        results,
-        output,
-        format=format,
-        root=root,
-        corrections=corrections,
-        language=language,
-        coordinates=coordinates,
-        overwrite=overwrite,
-    )
 
 
 def _by_name(texts: Texts, advice: str) -> dict[str, Any]:

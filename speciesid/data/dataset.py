@@ -3,7 +3,7 @@
 import re
 import tempfile
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import get_args
 from speciesid.data.archive import unpack
 from speciesid.data.published import is_published, read_published
 from speciesid.data.sample import Sample, Split, split_named
-from speciesid.data.table import read_table
+from speciesid.data.table import read_table, verdict_ids
 from speciesid.errors import DataError, some
 from speciesid.media.find import SUFFIXES, PhotoFinder, is_hidden
 from speciesid.progress import log
@@ -34,10 +34,15 @@ _TABLES = {".csv", ".tsv", ".txt", *WORKBOOKS, *OTHER_WORKBOOKS}
 _COLLECTION = re.compile(r"data(sets?)?|photos|images|pictures|classes|species", re.IGNORECASE)
 
 
-def read_dataset(source: TableFile, scratch: Path, one_class_will_do: bool = False) -> list[Sample]:
+def read_dataset(
+    source: TableFile,
+    scratch: Path,
+    one_class_will_do: bool = False,
+    overruled: Collection[str] = (),
+) -> list[Sample]:
     """The samples in split order, with one spelling a class: the first."""
-    if isinstance(source, Frame) or (source.is_file() and source.suffix.lower() in _TABLES):
-        return joined([read_table(source, one_class_will_do)])
+    if isinstance(source, Frame) or _is_table(source):
+        return joined([read_table(source, one_class_will_do, overruled)])
     if is_published(source):
         samples = read_published(source)
     elif not source.is_file():
@@ -58,6 +63,10 @@ def read_dataset(source: TableFile, scratch: Path, one_class_will_do: bool = Fal
     return joined([samples])
 
 
+def _is_table(source: TableFile) -> bool:
+    return isinstance(source, Frame) or (source.is_file() and source.suffix.lower() in _TABLES)
+
+
 def joined(datasets: Iterable[list[Sample]]) -> list[Sample]:
     order = [None, *get_args(Split)]
     samples = sorted(chain.from_iterable(datasets), key=lambda sample: order.index(sample.split))
@@ -69,8 +78,11 @@ def read_datasets(
     sources: Sequence[TableFile], scratch: Path, extending: bool = False
 ) -> list[list[Sample]]:
     partial = extending or len(sources) > 1
+    # Where reviews disagree, the last holds.
+    later = [verdict_ids(each) if _is_table(each) else set() for each in sources[1:]]
     datasets = [
-        read_dataset(each, Path(tempfile.mkdtemp(dir=scratch)), partial) for each in sources
+        read_dataset(each, Path(tempfile.mkdtemp(dir=scratch)), partial, set().union(*later[n:]))
+        for n, each in enumerate(sources)
     ]
     return list(filter(None, datasets))
 

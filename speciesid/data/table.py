@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -13,6 +13,7 @@ from speciesid.errors import DataError, some
 from speciesid.files import URL_REFUSAL, is_url
 from speciesid.media.box import checked_box
 from speciesid.media.decode import metadata_of
+from speciesid.media.find import is_video
 from speciesid.media.matching import endings
 from speciesid.progress import log
 from speciesid.records import Prediction, animal_ids
@@ -47,17 +48,33 @@ _BOXES = [*_SIZED[:4], *_CORNERS, *_SIZED[4:], "bbox", "box"]
 _MOST_SHARE = 1.05
 
 
-def read_table(table: TableFile, may_be_empty: bool) -> list[Sample]:
+def verdict_ids(table: TableFile) -> set[str]:
+    """The animals that a review's table is about."""
+    columns, _ = _columns(table)
+    is_review = {"verdict", "id"} <= set(columns.values())
+    return (
+        {row.get("id", "") for _, row in Table(table, columns, ["id"], None)}
+        if is_review
+        else set()
+    )
+
+
+def read_table(
+    table: TableFile, may_be_empty: bool, overruled: Collection[str] = ()
+) -> list[Sample]:
     columns, layout = _columns(table)
     samples, boxes, unfit, replaced = list[Sample](), {}, 0, []
-    for where, row in Table(table, columns, ["path", "label"]):
+    for where, row in Table(table, columns, ["path", "label"], expected=("reviewed_at",)):
+        if "verdict" in row and row.get("id") in overruled:
+            continue
         if (verdict := row.get("verdict", "confirmed").casefold()) == "discarded":
             continue
         if verdict not in ("confirmed", "corrected"):
             raise DataError(
                 f"{where}: the verdict {row['verdict']!r} is not confirmed, corrected or discarded."
             )
-        if "verdict" in row and is_no_name(row.get("label", "" if "name" in row else "label")):
+        is_nameless = is_no_name(row.get("label", "" if "name" in row else "label"))
+        if "verdict" in row and (is_nameless or is_video(row.get("path"))):
             unfit += 1
             continue
         if "verdict" in row and "id" in row and "path" in row:
@@ -69,7 +86,9 @@ def read_table(table: TableFile, may_be_empty: bool) -> list[Sample]:
             boxes[len(samples)] = where, _box_values(cells, layout, where)
         samples.append(_sample(table, row, where))
     if unfit:
-        log.info(f"Left out verdicts that name no class, such as a family or a clip's: {unfit:,}.")
+        log.info(
+            f"Left out verdicts on a clip, or that name no class, such as a family: {unfit:,}."
+        )
     if replaced:
         log.warning(f"Left out, as no longer the photos that were reviewed: {some(replaced)}.")
     in_pixels = any(max(values) > _MOST_SHARE for _, values in boxes.values())

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import IO, Any, BinaryIO, cast
 
 from speciesid.errors import DataError, SpeciesIdError, blaming
-from speciesid.media.find import SIDECARS, SUFFIXES
+from speciesid.files import PathLike, local_path
+from speciesid.media.find import SIDECARS, SUFFIXES, VIDEOS
 from speciesid.plugin.contracts import Format, Layout
 from speciesid.plugin.registry import registry
 from speciesid.records import Prediction
-from speciesid.spreadsheet import OTHER_WORKBOOKS, WORKBOOKS
+from speciesid.spreadsheet import OTHER_WORKBOOKS, WORKBOOKS, TableLike
 
 
 def choose_format(name: str | None, output: Path | None) -> Format:
@@ -21,17 +22,19 @@ def choose_format(name: str | None, output: Path | None) -> Format:
     claimed = _claiming(suffix)
     format = registry().formats.get(name or (claimed[0].name if claimed else "table"))
     if not output:
-        if format.kind != "text":
+        if format.kind not in ("text", "sidecars"):
             raise SpeciesIdError(f"The format {format.name} is not text. Give it -o PATH.")
         return format
-    if format.kind == "folder":
+    if format.kind == "folder" or format.is_in_place:
         if output.is_file() or not output.parent.is_dir():
             raise SpeciesIdError(f"Cannot write to {output}: name a folder in one that exists.")
         return format
-    if suffix in SUFFIXES:
+    if suffix in SUFFIXES | VIDEOS:
         raise SpeciesIdError(f"{output} is named like a photo. Results go in a text file.")
     if suffix in SIDECARS | WORKBOOKS | OTHER_WORKBOOKS and format not in claimed:
-        raise SpeciesIdError(f"speciesid writes no {suffix} files. Name a .csv or .jsonl file.")
+        raise SpeciesIdError(
+            f"speciesid writes no {suffix} files. Name a .csv, .xlsx or .jsonl file."
+        )
     if not name and not claimed and suffix[1:2].isalpha():
         raise SpeciesIdError(
             f"The format of a {suffix} file is not clear. Name a .csv or .jsonl file, or give "
@@ -40,6 +43,18 @@ def choose_format(name: str | None, output: Path | None) -> Format:
     if output.is_dir() or not output.parent.is_dir():
         raise SpeciesIdError(f"Cannot write to {output}: name a file in a folder that exists.")
     return format
+
+
+def format_options(
+    format: Format, link: bool, deployments: "TableLike | None", project: PathLike | None
+) -> dict[str, Any]:
+    """The fields of a layout that only some formats read."""
+    is_own = registry().formats.owners[format.name].name == "builtin"
+    if is_own and link and format.name != "folders":
+        raise SpeciesIdError("--link is for --format folders.")
+    if is_own and (deployments is not None or project) and format.name != "camtrap-dp":
+        raise SpeciesIdError("--deployments and --project are for --format camtrap-dp.")
+    return {"link": link, "deployments": deployments, "project": project and local_path(project)}
 
 
 def read_results(path: Path) -> Iterator[Prediction]:
@@ -64,7 +79,7 @@ def read_results(path: Path) -> Iterator[Prediction]:
 def write_results(
     format: Format,
     records: Iterable[Prediction],
-    out: IO[Any] | Path,
+    out: IO[Any] | Path | None,
     layout: Layout,
     between: Callable[[], None] | None = None,
 ) -> None:
@@ -76,7 +91,7 @@ def write_results(
     def one_by_one() -> Iterator[Prediction]:
         for record in records:
             yield record
-            if not isinstance(out, Path) and not out.closed:
+            if out and not isinstance(out, Path) and not out.closed:
                 out.flush()
             if between:
                 between()

@@ -127,4 +127,4 @@ def _applied(verdict: Verdict, p: Prediction) -> Prediction:
     if not taxon:
         change = dict.fromkeys(change) | {"status": "unknown", "reason": "Discarded in review."}
         change["reason_code"] = change["verdict"] = "discarded"
-    return replace(p, **change, out_of_range=False)
+    return replace(p, **change, out_of_range=False, before=None)

@@ -31,6 +31,8 @@ _TERMS = (
     "identificationRemarks",
     "associatedMedia",
     *("kingdom", "phylum", "class", "order", "family", "genus"),
+    "eventID",
+    "individualCount",
 )
 _PLACE = ("decimalLatitude", "decimalLongitude", "geodeticDatum")
 _NAMESPACE = uuid.UUID("6f1f6f0e-5f0b-4d53-9a55-7d3c1c0b8a52")
@@ -82,7 +84,7 @@ def write_darwin_core(predictions: Iterable[Prediction], out: TextIO, layout: La
 
 
 def _terms(p: Prediction, name: str, identity: str, layout: Layout) -> tuple[object, ...]:
-    paths = [path for path in p.photos or [p.path] if path]
+    paths = p.seen_in
     media = " | ".join(layout.relative(x) if layout.is_root_given else _on_card(x) for x in paths)
     remarks = " ".join(filter(None, (p.reason, *p.warnings, *p.notes)))
     for path in paths:  # Warnings of version 0.3.0 hold whole paths.
@@ -96,7 +98,7 @@ def _terms(p: Prediction, name: str, identity: str, layout: Layout) -> tuple[obj
         uuid.uuid5(_NAMESPACE, identity).urn,
         "MachineObservation",
         name,
-        p.captured_at,
+        "/".join(dict.fromkeys(filter(None, (p.event_start, p.event_end)))) or p.captured_at,
         None if p.rank == "unranked" else p.rank,
         p.common_name,
         "; ".join(qualifier + now),
@@ -106,6 +108,8 @@ def _terms(p: Prediction, name: str, identity: str, layout: Layout) -> tuple[obj
         f"{remark} {remarks}".strip(),
         media,
         *(getattr(p, field) for field in LINEAGE),
+        p.event_id,
+        p.individual_count,
     )
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -51,10 +52,15 @@ def checked_record(given: str | dict[str, Any], where: str) -> Prediction:
         ) from error
     if (p.latitude is None) != (p.longitude is None):
         raise DataError(f"{where} has only one of latitude and longitude.")
-    if p.captured_at and not _ISO_TIME.match(p.captured_at):
-        raise DataError(
-            f"{where}: captured_at must be like 2026-05-17T06:30:09, not {p.captured_at!r}."
-        )
+    times = {name: getattr(p, name) for name in ("captured_at", "event_start", "event_end")}
+    for name, time in (*times.items(), *(("frames", each.captured_at) for each in p.frames)):
+        try:
+            if time and not (_ISO_TIME.match(time) and datetime.fromisoformat(time)):
+                raise ValueError(time)
+        except ValueError as error:
+            raise DataError(
+                f"{where}: {name} must be like 2026-05-17T06:30:09, not {time!r}."
+            ) from error
     if p.box:
         checked_box(p.box, f"{where}: the box")
     return p

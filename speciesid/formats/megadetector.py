@@ -10,7 +10,7 @@ from typing import Annotated, Any, TextIO
 
 import msgspec
 
-from speciesid.errors import DataError
+from speciesid.errors import DataError, SpeciesIdError
 from speciesid.media.box import WHOLE, Box, checked_box
 from speciesid.media.matching import match_paths
 from speciesid.plugin.contracts import DetectorFile, Layout
@@ -116,6 +116,10 @@ def write_megadetector(predictions: Iterable[Prediction], out: TextIO, layout: L
     for records in _by_photos(predictions):
         images: dict[str | None, list[dict[str, Any]]] = {}
         for p in records:
+            if len(p.frames) > 1:
+                raise SpeciesIdError(
+                    "MegaDetector's format lists frames. Write it without --events."
+                )
             makers[p.maker] = None
             if p.error:
                 failures.append({"file": layout.relative(p.path), "failure": p.error})

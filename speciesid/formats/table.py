@@ -20,6 +20,8 @@ _HEADER = [
     "Confidence",
     "Best guess",
     "Before",
+    "Event",
+    "Count",
     "Box",
     "Place",
     "Remarks",
@@ -47,18 +49,21 @@ def write_table(predictions: Iterable[Prediction], out: TextIO, layout: Layout) 
 
 
 def _rows(p: Prediction, top_k: int) -> Iterator[list[str]]:
-    photo = (p.path or "") + (f" and {len(p.photos) - 1} more" if p.photos else "")
+    photo = (p.path or "") + (f" and {more} more" if (more := len(p.seen_in) - 1) > 0 else "")
+    photo += "" if p.frame_seconds is None else f" at {p.frame_seconds:g} s"
     if p.error:
-        yield [photo, *[""] * 9, f"Error: {p.error}"]
+        yield [photo, *[""] * 11, f"Error: {p.error}"]
         return
     before = f"{p.before.name or 'unknown'} {_share(p.before.confidence)}" if p.before else ""
     box = ", ".join(f"{value:.2f}" for value in p.box) if p.box and p.box != WHOLE else ""
     place = "" if p.latitude is None else f"{p.latitude}, {p.longitude}"
     remarks = " ".join(filter(None, (p.reason, *p.warnings)))
-    yield [photo, *_cells(p, p.confidence), _best_guess(p), before.strip(), box, place, remarks]
+    event = (p.event_start or "")[:19].replace("T", " "), str(p.individual_count or "")
+    answer = *_cells(p, p.confidence), _best_guess(p), before.strip()
+    yield [photo, *answer, *event, box, place, remarks]
     for position, candidate in enumerate(p.candidates if top_k > 1 else ()):
         if position or candidate.name != p.name:  # Otherwise it would repeat the answer.
-            yield ["", *_cells(candidate, candidate.probability), *[""] * 5]
+            yield ["", *_cells(candidate, candidate.probability), *[""] * 7]
 
 
 def _best_guess(p: Prediction) -> str:

@@ -12,6 +12,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from speciesid.errors import ImageError
 from speciesid.media.box import WHOLE, Box
 from speciesid.media.colour import flatten, to_srgb
+from speciesid.media.find import is_video
 from speciesid.media.formats import ImageInput, opened
 from speciesid.media.metadata import Metadata, read_metadata
 
@@ -123,6 +124,10 @@ def load_pixels(source: ImageInput, size: int, box: Box = WHOLE) -> Pixels:
 def metadata_of(path: str | os.PathLike[str]) -> Metadata | None:
     """None if there is no photo to read there."""
     try:
+        if is_video(path):
+            from speciesid.media.video import clip_metadata
+
+            return clip_metadata(path)
         return Photo(path).metadata
     except ImageError:
         return None

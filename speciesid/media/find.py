@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from importlib.util import find_spec
 from itertools import chain, pairwise
 from pathlib import Path
 
@@ -19,6 +20,7 @@ RAW_SUFFIXES = frozenset(".arw .cr2 .cr3 .dng .nef .nrw .orf .pef .raf .rw2 .srw
 SUFFIXES = RAW_SUFFIXES | frozenset(
     ".avif .bmp .gif .heic .heif .hif .jfif .jpe .jpeg .jpg .png .tif .tiff .webp".split()  # noqa: SIM905
 )
+VIDEOS = frozenset({".avi", ".m4v", ".mov", ".mp4"})
 SIDECARS = {".aae", ".dop", ".pp3", ".thm", ".xmp"}
 _SYSTEM_NAMES = {
     "__macosx",
@@ -42,10 +44,16 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name.lower() in _SYSTEM_NAMES
 
 
+def is_video(source: object) -> bool:
+    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in VIDEOS
+
+
 class PhotoFinder:
     """Walks folders in name order and keeps count of the files it passes over."""
 
-    def __init__(self) -> None:
+    def __init__(self, videos: bool = False) -> None:
+        self._lacks_av = videos and not find_spec("av")
+        self._suffixes = SUFFIXES | VIDEOS if videos and not self._lacks_av else SUFFIXES
         self._skipped: Counter[str] = Counter()
 
     def find(self, path: Path, above: frozenset[str] = frozenset()) -> Iterator[Path]:
@@ -91,14 +99,22 @@ class PhotoFinder:
         kind = "hidden or system" if is_hidden(path.name) else path.suffix.lower() or "no suffix"
         if kind in SUFFIXES and _is_drawn(path):
             kind = "drawn by speciesid"
-        if kind not in SUFFIXES:
+        elif kind == ".mov" and kind in self._suffixes and _is_live_photo(path):
+            kind = "Live Photo clips"
+        if kind not in self._suffixes:
             self._skipped[kind] += 1
-        return kind in SUFFIXES
+        return kind in self._suffixes
 
     def report_skipped(self) -> None:
         if self._skipped:
             kinds = some((f"{n:,} {kind}" for kind, n in self._skipped.most_common()), 10)
             log.info(f"Skipped {self._skipped.total():,} files that are not photos: {kinds}.")
+        if self._lacks_av and not VIDEOS.isdisjoint(self._skipped):
+            log.warning("Video needs the 'video' extra: pip install av")
+
+
+def _is_live_photo(clip: Path) -> bool:
+    return any(os.path.exists(clip.with_suffix(each)) for each in (".HEIC", ".heic"))  # noqa: PTH110
 
 
 def _is_drawn(path: Path) -> bool:
@@ -130,9 +146,9 @@ def _either_case(match: re.Match[str]) -> str:
     return match[0] if len(match[0]) > 1 else f"[{match[0].lower()}{match[0].upper()}]"
 
 
-def find_photos(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
+def find_photos(paths: Iterable[str | os.PathLike[str]], videos: bool = False) -> list[str]:
     """A path of - stands for a list on stdin."""
-    finder = PhotoFinder()
+    finder = PhotoFinder(videos)
     photos: list[str] = []
     for path in (os.fspath(each) for each in paths):
         found = finder.listed(_stdin()) if path == "-" else finder.given(path)

@@ -147,13 +147,13 @@ def _picture(file: BinaryIO) -> Image.Image:
     if not start[4:].startswith(_HEIC_BRANDS) or b"avif" in start:
         return Image.open(file, formats=_FORMATS)
     # Not through Pillow's registry, which other threads may be reading.
-    image: Image.Image = _extra("pillow_heif", "HEIC", "heic").HeifImageFile(file)
+    image: Image.Image = extra("pillow_heif", "HEIC", "heic").HeifImageFile(file)
     return image
 
 
 def _preview(file: BinaryIO) -> Image.Image:
     """The picture that the camera embedded, tagged with the RAW file's orientation and EXIF."""
-    rawpy = _extra("rawpy", "camera RAW", "raw")
+    rawpy = extra("rawpy", "camera RAW", "raw")
     try:
         with rawpy.imread(file) as raw:
             preview = raw.extract_thumb()
@@ -182,7 +182,7 @@ def _preview(file: BinaryIO) -> Image.Image:
     return image
 
 
-def _extra(module: str, kind: str, name: str) -> Any:
+def extra(module: str, kind: str, name: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:

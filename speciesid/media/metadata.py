@@ -37,6 +37,7 @@ class Metadata(NamedTuple):
     photo_id: str | None = None
     more_frames: bool = False
     """Only the first of an animation or of a TIFF's pages is read."""
+    camera: str | None = None
 
 
 def read_metadata(image: Image.Image, source: str | bytes | None) -> Metadata:
@@ -49,15 +50,27 @@ def read_metadata(image: Image.Image, source: str | bytes | None) -> Metadata:
     with suppress(Exception):  # An MPO's other frames are previews or depth maps.
         more_frames = image.format != "MPO" and getattr(image, "is_animated", False)
     file, picture = (fingerprint(source), photo_id(image)) if source else (None, None)
-    return Metadata(time, place[0], place[1], file, picture, more_frames)
+    return Metadata(time, place[0], place[1], file, picture, more_frames, _camera(image))
 
 
 def read_origin(image: Image.Image) -> tuple[str | None, str | None]:
     """The camera's serial number, and the time of capture."""
     with suppress(Exception):
-        tags = _part(image, ExifTags.IFD.Exif)
-        return str(tags.get(_TAG.BodySerialNumber, "")).strip("\0 ") or None, _time(tags)
+        return _serial(image), _time(_part(image, ExifTags.IFD.Exif))
     return None, None
+
+
+def _camera(image: Image.Image) -> str | None:
+    with suppress(Exception):
+        tags = image.getexif()
+        names = [str(tags.get(tag, "")).strip("\0 ") for tag in (_TAG.Make, _TAG.Model)]
+        if any(parts := [*names, _serial(image)]):
+            return f"c{hashlib.sha256(ascii(parts).encode()).hexdigest()[:7]}"
+    return None
+
+
+def _serial(image: Image.Image) -> str | None:
+    return str(_part(image, ExifTags.IFD.Exif).get(_TAG.BodySerialNumber, "")).strip("\0 ") or None
 
 
 def _part(image: Image.Image, tag: int) -> dict[int, Any]:
@@ -88,9 +101,12 @@ def _place(tags: dict[int, Any]) -> Any:
 
     latitude = degrees(_GPS.GPSLatitude, _GPS.GPSLatitudeRef, {"N": 1, "S": -1})
     longitude = degrees(_GPS.GPSLongitude, _GPS.GPSLongitudeRef, {"E": 1, "W": -1})
-    # Cameras with no fix write zeros, or mark the position void.
-    fixed = (latitude or longitude) and tags.get(_GPS.GPSStatus) != "V"
-    real = fixed and abs(latitude) <= 90 and abs(longitude) <= 180
+    return (None, None) if tags.get(_GPS.GPSStatus) == "V" else placed(latitude, longitude)
+
+
+def placed(latitude: float, longitude: float) -> tuple[float | None, float | None]:
+    """Cameras with no fix write zeros."""
+    real = (latitude or longitude) and abs(latitude) <= 90 and abs(longitude) <= 180
     return (latitude, longitude) if real else (None, None)
 
 

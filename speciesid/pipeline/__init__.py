@@ -18,8 +18,10 @@ from speciesid.models.config import Thresholds
 from speciesid.models.folder import Model
 from speciesid.pipeline.aggregate import aggregate
 from speciesid.pipeline.classify import Cascade, classify
+from speciesid.pipeline.clips import as_event, with_frames
 from speciesid.pipeline.decide import Rules, decide
 from speciesid.pipeline.detect import detect
+from speciesid.pipeline.events import CANDIDATES, with_top
 from speciesid.pipeline.inputs import Group
 from speciesid.pipeline.priors import build_priors, priors
 from speciesid.pipeline.ranges import Location, Place, RangePrior, checked_location, located
@@ -28,6 +30,8 @@ from speciesid.plugin.registry import registry
 from speciesid.progress import log
 from speciesid.records import Observation, Prediction
 from speciesid.taxonomy.rollup import RollUp
+
+VIDEO_RATE = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +48,7 @@ class Options:
     language: str | None = None
     detector: str | None = None
     detector_argument: str | None = None
+    video_rate: float = VIDEO_RATE
 
     @classmethod
     def of(
@@ -54,9 +59,13 @@ class Options:
         priors: Mapping[str, Any] | None = None,
         location: Location = None,
         language: str | None = None,
+        video_rate: float = VIDEO_RATE,
     ) -> "Options":
         """From a caller's arguments."""
+        if not isinstance(video_rate, Real) or not 0 < video_rate <= 1000:
+            raise SpeciesIdError(f"The video rate is in frames a second, unlike {video_rate!r}.")
         return cls(
+            video_rate=float(video_rate),
             top_k=top_k,
             threshold=threshold,
             coordinates=coordinates,
@@ -84,12 +93,17 @@ class Pipeline:
         """Every stage: each group's records, lazily and in order. `count` is as for `score`."""
         rules = self.rules(options)
         stream = (replace(o, group=number) for number, group in enumerate(groups) for o in group)
-        weighed = self.weigh(self.score(stream, options, count), options)
+        frames = with_frames(stream, options.video_rate)
+        weighed = self.weigh(self.score(frames, options, count), options)
         combined = aggregate(weighed, rules.thresholds.familiarity)
-        return (
-            list(decide(group, rules, self.model, options.coordinates))
-            for _, group in groupby(combined, key=lambda each: each.group)
-        )
+        for_clips = replace(rules, top_k=max(rules.top_k, CANDIDATES))
+
+        def records(group: Iterator[Observation]) -> list[Prediction]:
+            own = rules if (first := next(group)).seconds is None else for_clips
+            found = decide(chain([first], group), own, self.model, options.coordinates)
+            return list(with_top(as_event(list(found)), rules.top_k))
+
+        return (records(group) for _, group in groupby(combined, key=lambda each: each.group))
 
     def weigh(self, scored: Iterable[Observation], options: Options) -> Iterator[Observation]:
         """The fourth stage. Only a model that was calibrated with ranges uses them unasked."""
@@ -125,8 +139,11 @@ class Pipeline:
                 yield from in_batches(work, chain(first, part), cascade.batch_size)
 
         stream = iter(observations)
-        if count == 1:
-            found = self._while_opening(self._detected(islice(stream, 1), options))
+        lone = list(islice(stream, int(count == 1)))
+        if lone and lone[0].seconds is not None:  # It is the first of many frames.
+            stream = chain(lone, stream)
+        elif lone:
+            found = self._while_opening(self._detected(lone, options))
             threshold = self.rules(options).thresholds.confidence
             yield from classify(found, self.cascade(1), threshold, alone=True)
         # A stream or a folder shows that it is a large job only by going on.

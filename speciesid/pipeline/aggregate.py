@@ -20,7 +20,11 @@ _MISLEADING = 0.01
 def aggregate(observations: Iterable[Observation], least_ood_score: float) -> Iterator[Observation]:
     """What was not classified keeps an observation of its own, as do the animals of one photo."""
     for _, together in groupby(observations, key=lambda each: each.group):
-        group = list(together)
+        if (first := next(together)).seconds is not None:  # A clip's frames must not pile up.
+            yield first
+            yield from together  # noqa: B031
+            continue
+        group = [first, *together]  # noqa: B031
         scored = [each for each in group if each.scores is not None]
         if len(sources := {id(each.source) for each in scored}) < 2:
             yield from group
@@ -34,7 +38,7 @@ def aggregate(observations: Iterable[Observation], least_ood_score: float) -> It
 def several_animals(path: str | None) -> DataError:
     return DataError(
         f"There are several animals in {path or 'a photo'}, so it cannot be combined "
-        "with other photos of one individual. Leave that photo out."
+        "with other photos of one individual. Leave that photo out, or use --events."
     )
 
 

@@ -119,6 +119,8 @@ def decide(
             fingerprint=metadata.fingerprint,
             photo_id=metadata.photo_id,
             photo_ids=tuple(m.metadata.photo_id if m.metadata else None for m in each.members),
+            camera=metadata.camera,
+            frame_seconds=each.seconds,
             model=model.version,
             software=f"speciesid {__version__}",
         )

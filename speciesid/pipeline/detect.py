@@ -21,11 +21,18 @@ def detect(
         if detector and detector.build and each.photo and not each.box:
             try:
                 with blaming("detector", detector.name):
-                    found = _built(detector, argument)(each.photo)
+                    found = built(detector, argument)(each.photo)
                     each = with_detections(each, found, detector.name, detector.threshold)
+                    each = replace(each, may_miss=detector.may_miss)
             except ImageError as error:
                 each = replace(each, error=str(error))
         yield from by_box(each)
+
+
+def chosen_detector(detect: bool, detector: str | None) -> str | None:
+    if detect and detector:
+        raise SpeciesIdError("Give either --detect or --detector.")
+    return "detr" if detect else detector
 
 
 def with_file(
@@ -41,7 +48,12 @@ def with_file(
         read = detector.read(local_path(file), [each.path for each in observations])
         threshold = detector.threshold if read.threshold is None else read.threshold
         return [
-            with_detections(each, found, read.detector or detector.name, threshold)
+            with_detections(
+                replace(each, may_miss=detector.may_miss),
+                found,
+                read.detector or detector.name,
+                threshold,
+            )
             for each, found in zip(observations, read.detections, strict=True)
         ]
 
@@ -65,7 +77,8 @@ def by_box(whole: Observation) -> list[Observation]:
         return [whole]
     least = whole.detector_threshold or 0
     sure = [each for each in whole.detections if each.confidence >= least and all(each.box[2:])]
-    first, *rest = [
+    is_missed = whole.may_miss and not any(each.category == "animal" for each in sure)
+    first, *rest = [whole] * is_missed + [
         replace(whole, box=d.box, box_confidence=d.confidence, category=d.category, detections=())
         for d in sorted(sure, key=lambda each: each.category != "animal")
     ] or [replace(whole, category="empty")]
@@ -89,7 +102,7 @@ def _checked(found: Detection, detector: str) -> Detection:
 _building = threading.Lock()
 
 
-def _built(detector: Detector, argument: str | None) -> Detect:
+def built(detector: Detector, argument: str | None) -> Detect:
     with _building:
         return _build_once(detector, argument)
 

@@ -16,7 +16,7 @@ from PIL import Image
 
 from speciesid.errors import DataError, ImageError, SpeciesIdError, did_you_mean, some
 from speciesid.media.box import checked_box
-from speciesid.media.find import PhotoFinder
+from speciesid.media.find import PhotoFinder, is_video
 from speciesid.media.formats import detached, is_tensor
 from speciesid.media.matching import match_paths
 from speciesid.pipeline.aggregate import several_animals
@@ -70,9 +70,9 @@ def observe(photo: Any, box: Sequence[float] | None = None) -> Observation:
         return Observation(b"", path, error=str(error))
 
 
-def observe_all(photos: Iterable[Any]) -> Iterator[Observation]:
+def observe_all(photos: Iterable[Any], videos: bool = False) -> Iterator[Observation]:
     """A folder stands for the photos below it."""
-    finder = PhotoFinder()
+    finder = PhotoFinder(videos)
     for photo in photos:
         is_folder = isinstance(photo, str | os.PathLike) and os.path.isdir(photo)  # noqa: PTH112
         yield from map(observe, finder.find(Path(photo)) if is_folder else [photo])
@@ -137,6 +137,8 @@ def by_individual(
     named = any(each.individual for each in observations)
     groups: dict[object, list[Observation]] = defaultdict(list)
     for position, each in enumerate(observations):
+        if (each.individual or not named) and is_video(each.source):
+            raise DataError(f"{each.path} is a clip, which cannot be combined with other files.")
         if (each.individual or not named) and sum(o.category == "animal" for o in by_box(each)) > 1:
             raise several_animals(each.path)
         groups[(each.individual or position) if named else None].append(each)

@@ -33,6 +33,8 @@ def read(
         except ImageError as error:
             yield replace(each, error=str(error))
         else:
+            if photo and each.seconds is not None and each.metadata:
+                photo.path, photo.metadata = each.path, each.metadata
             yield replace(each, photo=photo, metadata=photo.metadata if photo else None)
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from torch import Tensor, nn
 
     from speciesid.media.decode import Photo
+    from speciesid.spreadsheet import TableLike
 
 
 @dataclass(frozen=True)
@@ -174,6 +175,8 @@ class Detector:
     read: Callable[[Path, Sequence[str | None]], DetectorFile] | None = None
     """Given the file after `--detector NAME=`, and every photo's path."""
     threshold: float = 0.2
+    may_miss: bool = False
+    """A frame in which it finds no animal is then classified whole, and is never called empty."""
 
     def __post_init__(self) -> None:
         if (self.build is None) == (self.read is None):
@@ -207,6 +210,10 @@ class Layout:
     """The folder from which other programs' formats give their paths."""
     is_root_given: bool = False
     """By the user, who thereby asks for folder names in what may be published."""
+    link: bool = False
+    """Link to photos, and do not copy them."""
+    deployments: "TableLike | None" = None
+    project: Path | None = None
 
     def relative(self, path: str | None) -> str:
         if not self.root or not path:
@@ -222,8 +229,8 @@ class Format:
     name: str
     description: str = ""
     write: Callable[[Iterable[Prediction], Any, Layout], object]
-    """Given an open file of its `kind`, or the path of an empty folder."""
-    kind: Literal["text", "binary", "folder"] = "text"
+    """Given an open file of its `kind`, or the path of a folder."""
+    kind: Literal["text", "binary", "folder", "tree", "sidecars"] = "text"
     suffixes: tuple[str, ...] = ()
     """An output with one of these has this format, unless another is asked for."""
     read: Callable[[Path], Iterable[Prediction]] | None = None
@@ -231,6 +238,11 @@ class Format:
     check: Callable[[Sequence[Taxon]], None] | None = None
     """Given the model's classes before a run. Raises SpeciesIdError if they will not do."""
     top_k: int = 5
+
+    @property
+    def is_in_place(self) -> bool:
+        """It adds to files that are there, so nothing can be drafted and then moved."""
+        return self.kind in ("tree", "sidecars")
 
 
 @dataclass(frozen=True, kw_only=True)

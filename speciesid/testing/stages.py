@@ -88,7 +88,8 @@ def check_format(format: Format | str) -> None:
         for records in [], _records(Path(scratch)):
             path = Path(scratch, f"results{len(records)}{''.join(found.suffixes[:1])}")
             layout = Layout(top_k=2, to_file=True, root=Path(scratch))
-            with filling(path) if found.kind == "folder" else atomic_file(path) as out:
+            is_folder = found.kind == "folder" or found.is_in_place
+            with filling(path) if is_folder else atomic_file(path) as out:
                 write_results(found, records, out, layout)
         require(has_contents(path), "it wrote nothing.")
         if found.read:

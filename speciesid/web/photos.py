@@ -3,7 +3,7 @@
 import hashlib
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +14,19 @@ from speciesid.errors import DataError, ImageError
 from speciesid.files import PathLike, local_path
 from speciesid.formats import read_results
 from speciesid.formats.corrections import BOX, Row, is_detected_other
-from speciesid.formats.moved import find_again
+from speciesid.formats.moved import find_again, is_photo_of
 from speciesid.formats.names import Names
 from speciesid.media.box import WHOLE
 from speciesid.media.decode import Photo, load_image
 from speciesid.media.find import DRAWN
+from speciesid.media.formats import ImageInput
 from speciesid.progress import log, printable
 from speciesid.records import Prediction, animal_ids
 from speciesid.taxonomy.taxon import BROAD
 
 _THUMBNAIL = 384
 _SHOWN = "status name common_name rank confidence reason warnings error captured_at verdict"
+_SHOWN += " frame_seconds individual_count"
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class Shown:
         return {name: value for name in _SHOWN.split() if (value := getattr(p, name))} | {
             "path": printable(self.path),
             "box": p.box,
+            **({"frame_count": len(p.seen_in)} if p.frames else {}),
             "candidates": [
                 {"label": c.label, "probability": round(c.probability, 4)} for c in p.candidates[:9]
             ],
@@ -78,18 +81,23 @@ class Shown:
     def thumbnail(self) -> bytes:
         box = self.record.box or WHOLE
         # A third, since a photo is decoded at twice the size that is asked for.
-        photo = self._checked(Photo(self.file, _THUMBNAIL // 3, box))
+        photo = Photo(self._source(), _THUMBNAIL // 3, box, with_metadata=False)
         return as_jpeg(photo.decoded(_THUMBNAIL // 3, box).thumbnail(_THUMBNAIL, box), 80)
 
     def original(self) -> bytes:
         """At full size, in a form that every browser shows, and without its metadata."""
-        self._checked(Photo(self.file))
-        return as_jpeg(load_image(self.file), 92)
+        return as_jpeg(load_image(self._source()), 92)
 
-    def _checked(self, photo: Photo) -> Photo:
-        if self.photo_id not in (None, photo.metadata.photo_id):
-            raise ImageError("another photo has taken its place")
-        return photo
+    def _source(self) -> ImageInput:
+        p = self.record
+        own = replace(p, photo_id=self.photo_id, fingerprint=None) if self.position else p
+        if not is_photo_of(own, self.file):
+            raise ImageError("it is gone, or another photo has taken its place")
+        if p.frame_seconds is None:
+            return self.file
+        from speciesid.media.video import still_at
+
+        return still_at(self.file, p.frame_seconds)
 
 
 def as_jpeg(image: Image.Image, quality: int) -> bytes:

@@ -41,7 +41,7 @@ def review(
     folder = local_path(out) if out else source.with_name(f"{source.stem}-review")
     made = map_ahead(partial(_thumbnail, _prepared(folder)), photos)
     items = [
-        each.item() | {"thumbnail": name, "original": _address(each.file, folder)}
+        each.item() | {"thumbnail": name, "original": _address(each, name, folder)}
         for name, each in zip(track(made, len(photos), "Thumbnails"), photos, strict=True)
     ]
     if lost := [item["path"] for item in items if not item["thumbnail"] and "error" not in item]:
@@ -84,6 +84,9 @@ def _thumbnail(folder: Path, shown: Shown) -> str | None:
         status = shown.file.stat()
         identity = shown.ids, shown.record.box, status.st_size, status.st_mtime_ns
         if not (folder / (name := f"thumbnails/{short_hash(identity)}.jpg")).exists():
+            if shown.record.frame_seconds is not None:
+                with atomic_file(folder / _whole_frame(name), durable=False) as file:
+                    file.write(shown.original())
             picture = shown.thumbnail()
             with atomic_file(folder / name, durable=False) as file:
                 file.write(picture)
@@ -91,8 +94,15 @@ def _thumbnail(folder: Path, shown: Shown) -> str | None:
     return None
 
 
-def _address(file: Path, folder: Path) -> str:
+def _whole_frame(thumbnail: str) -> str:
+    return thumbnail.replace(".jpg", "-frame.jpg")
+
+
+def _address(shown: Shown, thumbnail: str | None, folder: Path) -> str:
     """From the page, so that the two can move together."""
+    if thumbnail and shown.record.frame_seconds is not None:
+        return _whole_frame(thumbnail)
+    file = shown.file
     try:
         return "./" + quote(os.fsencode(Path(os.path.relpath(file, folder)).as_posix()))
     except ValueError:  # They are on different drives.

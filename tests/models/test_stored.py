@@ -72,6 +72,16 @@ def test_results_and_verdicts_from_before_people_had_a_status(cli, project):
     assert judged() == [*before[:2], ("person", "", ""), *before[2:]]
 
 
+def test_corrections_in_format_2(project):
+    convert("boxes.csv", "out.csv", corrections=V2.with_name("corrections2.csv"))
+    found = [(row["name"], row["verdict"]) for row in rows("out.csv") if row["verdict"]]
+    assert sorted(found) == [
+        ("", "discarded"),
+        ("Alcedo atthis", "corrected"),
+        ("red", "confirmed"),
+    ]
+
+
 def test_a_format_1_model_says_why_it_cannot_be_extended(photos, tmp_path):
     with pytest.raises(ModelError, match="format 1"):
         finetune(photos, tmp_path, extend=V1 / "frozen")

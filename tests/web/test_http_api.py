@@ -48,7 +48,7 @@ def test_records_are_those_of_the_library(client, model):
 @pytest.mark.parametrize(
     "data",
     [{"task": "./card"}, {"task": "hf:a/b"}, {"box": "1,2"}, {"measure": "a=1"}, {"top_k": 0},
-     {"species_list": "results.csv"}, {"language": "xx"}, {"threshold": 7}],
+     {"species_list": "results.csv"}, {"language": "xx"}, {"lang": "de"}, {"threshold": 7}],
 )  # fmt: skip
 def test_bad_options_are_explained(client, data):
     answer = client().post("/api/predict", files=upload("card/red/0.png"), data=data)

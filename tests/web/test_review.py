@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from speciesid import SpeciesIdError, convert, finetune, load, review, survey
+from speciesid.data.dataset import read_datasets
 from speciesid.formats import read_results
 from speciesid.media.find import find_photos
 from speciesid.records import animal_ids
@@ -155,10 +156,10 @@ def test_typed_text_is_the_verdict_whichever_way_it_is_given(visit, results):
     name_it(page, "Vulpes vulpes")
     name_it(page, "Odd One")
     name_it(page, "odd one")
-    for refused in ("unknown", "NA", "kohlm"):
+    for refused in ("unknown", "NA", "kohlm", "Parus majro"):
         name_it(page, refused)
         assert page.inner_text("#progress") == "6 of 18 reviewed"
-        assert refused != "kohlm" or "Parus major" in page.inner_text("#suggestions")
+        assert refused in ("unknown", "NA") or "Parus major" in page.inner_text("#suggestions")
         press(page, "Escape")
     convert(results, "o.csv", format="darwin-core", corrections=downloaded(page))
     assert Counter((r["scientificName"], r["taxonRank"], r["family"]) for r in rows("o.csv")) == {
@@ -193,10 +194,25 @@ def test_many_photos_are_one_click_and_one_undo(visit, results):
     assert page.inner_text("#groups .row >> nth=0").split() == ["Everything", str(17 - count)]
     press(page, "u")
     assert page.inner_text("#progress") == "1 of 18 reviewed"
+    page.select_option("#state", "all")
+    press(page, "g", "g", "g", "g", "a", "2", "Control+z")
+    assert page.inner_text("#progress") == "1 of 18 reviewed"
     press(page, "ArrowRight", "ArrowRight")
+    count = page.locator(".card").count()
     facts = page.inner_text("#facts")
     page = visit(review(results))
     assert page.inner_text("#facts") == facts and page.locator(".card").count() == count
+
+
+def test_a_verdict_on_many_spares_those_that_have_one(visit, results):
+    page = visit(review(results))
+    press(page, "Enter", "x", "a", "2")
+    assert [text[0] for text in badges(page)[:2]] == ["✓", "D"] and all(badges(page))
+    first = downloaded(page, name="first.csv")
+    press(page, "a", "x")  # All of them have one, so this is meant.
+    assert set(badges(page)) == {"Discarded"}
+    assert not read_datasets([first, downloaded(page)], Path())
+    assert len(read_datasets([Path("corrections.csv"), first], Path())[0]) == 17
 
 
 def test_verdicts_follow_the_photos_into_other_results(visit, model, results):

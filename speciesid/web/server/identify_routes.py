@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from inspect import signature
 from typing import Annotated, Any
 
-from fastapi import APIRouter, File, Form, Response, UploadFile
+from fastapi import APIRouter, Depends, File, Form, Request, Response, UploadFile
 
-from speciesid.errors import DataError
+from speciesid.errors import DataError, did_you_mean
 from speciesid.formats.jsonl import checked_record
 from speciesid.media.box import Box, checked_box
 from speciesid.media.decode import Photo
 from speciesid.media.formats import named_bytes
 from speciesid.pipeline import Options
+from speciesid.pipeline.detect import chosen_detector
 from speciesid.pipeline.inputs import observe
 from speciesid.pipeline.ranges import Location
 from speciesid.records import Prediction
@@ -36,7 +38,7 @@ _JPEG: dict[int | str, Any] = {200: {"content": {"image/jpeg": {}}}}
 
 
 def routes(shelf: Shelf, project: Project) -> APIRouter:
-    router = APIRouter(prefix="/api", tags=["Identify"])
+    router = APIRouter(prefix="/api", tags=["Identify"], dependencies=[Depends(_known_fields)])
 
     @router.get("/tasks")
     def tasks() -> list[dict[str, Any]]:
@@ -54,6 +56,9 @@ def routes(shelf: Shelf, project: Project) -> APIRouter:
         species_list: Annotated[list[str] | None, _text("A name that occurs. Repeat it.")] = None,
         measure: Annotated[list[str] | None, _text("NAME=VALUE. Repeat it.")] = None,
         box: Part = "",
+        detect: Annotated[
+            bool, _text("Give a record for each animal, person and vehicle.")
+        ] = False,
         combine: Annotated[bool, _text("Give one answer for all the files.")] = False,
         coordinates: Annotated[bool, _text("Include where the photos were taken.")] = False,
     ) -> Response:
@@ -65,7 +70,13 @@ def routes(shelf: Shelf, project: Project) -> APIRouter:
         seen = [replace(observe(_photo(each), part), path=each.filename) for each in file]
         values: Any = dict(text.partition("=")[::2] for text in _filled(measure)) or None
         plan = identifier.plan(
-            seen, options, _filled(species_list) or None, values, combine=combine
+            seen,
+            options,
+            _filled(species_list) or None,
+            values,
+            None,
+            chosen_detector(detect, None),
+            combine,
         )
         found = [p.to_dict() for group in identifier.pipeline.run(*plan, len(seen)) for p in group]
         return Response(as_json(found), media_type="application/json")
@@ -103,6 +114,14 @@ def routes(shelf: Shelf, project: Project) -> APIRouter:
         project.keep(file.filename or "", file.file.read(), _records(records))
 
     return router
+
+
+async def _known_fields(request: Request) -> None:
+    """FastAPI passes over a misspelt option."""
+    known = signature(request.scope["endpoint"]).parameters
+    for name in await request.form():
+        if name not in known:
+            raise DataError(f"There is no field {name!r}.{did_you_mean(name, known)}")
 
 
 def _photo(upload: UploadFile) -> bytes:

@@ -20,6 +20,7 @@ from speciesid.models.tasks import task_behind
 from speciesid.plugin.registry import registry
 from speciesid.progress import printable
 from speciesid.records import Prediction
+from speciesid.taxonomy.languages import ENGLISH
 from speciesid.taxonomy.taxon import Taxon
 from speciesid.web.photos import Shown, page_data, photos_of, short_hash
 from speciesid.web.server.store import Store
@@ -43,6 +44,8 @@ class Project:
         self._given, self._given_photos = photos_of(source, root) if source else ([], [])
         self._listing, self._turn = self.kept / "results.jsonl", threading.Lock()
         self._uploads = list(read_results(self._listing)) if self._listing.exists() else []
+        if self._given:  # What is kept later, in any language, does not change the project's.
+            self._language = Names(self._given, classes, language).language
         beside = (source or self._listing).with_name(FILE_NAME)
         self.store = Store(local_path(corrections) if corrections else beside)
         self.store.rows()  # A file that cannot be read stops the app before anyone reviews.
@@ -59,7 +62,7 @@ class Project:
         return task_behind(self.records[0]) if self.records else None
 
     def names(self, language: str | None = None) -> Names:
-        return Names(self.records, self._classes, language or self._language)
+        return Names(self.records, self._classes, language or self._language or ENGLISH)
 
     def data(self, language: str | None) -> dict[str, Any]:
         items = [
@@ -68,6 +71,7 @@ class Project:
             for each in self.photos
         ]
         return page_data(self.photos, self.names(language)) | {
+            "language": self._language,
             "title": self._title,
             "store": short_hash(str(self.store.path.absolute())),
             "saved_in": printable(str(self.store.path.absolute())),

@@ -14,7 +14,14 @@ export function drawDetails(item, { onPick, picked, state = "", verdict = "" }) 
   if (!item) return;
   byId("answer").textContent = [item.title, item.share].filter(Boolean).join(", ");
   const time = item.captured_at?.slice(0, 19).replace("T", " ");
-  byId("facts").textContent = [item.subtitle, item.path, time].filter(Boolean).join(" · ");
+  const event = [
+    item.frame_seconds && `at ${item.frame_seconds} s`,
+    item.frame_count > 1 && `the best of ${item.frame_count} frames`,
+    item.individual_count > 1 && `${item.individual_count} at once`,
+  ];
+  byId("facts").textContent = [item.subtitle, item.path, time, ...event]
+    .filter(Boolean)
+    .join(" · ");
   byId("remarks").textContent = [item.error, item.reason, ...(item.warnings ?? [])]
     .filter(Boolean)
     .join(" ");

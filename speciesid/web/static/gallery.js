@@ -202,6 +202,8 @@ function card(item) {
   );
   node.onclick = (event) => {
     const selects = view.isGrouped && (event.target === tick || event.ctrlKey || event.metaKey);
+    const isSecond = selects && event.target !== tick && !selection.size && item !== current();
+    if (isSecond) selection.add(current());
     move(visible.indexOf(item) - cursor, view.isGrouped && event.shiftKey);
     if (selects) toggle([item]);
     // A plain click is about this photo alone, but by touch it adds to a selection.

@@ -56,7 +56,10 @@ export const identify = {
 
   offerDownloads: () =>
     offerDownloads(({ name }) => {
-      if (waiting.size || running || !photos.length)
+      if (
+        !identify.items.length ||
+        identify.items.some(({ status }) => ["waiting", "failed"].includes(status))
+      )
         throw new Error("Wait until the photos are named.");
       return post("convert", {
         format: name,
@@ -92,9 +95,7 @@ const options = (photo) => ({
 const asPicture = async (request) => URL.createObjectURL(await (await request).blob());
 
 function preview(photo, side) {
-  photo.previews[side] ??= asPicture(post("preview", { file: photo.file, side })).catch(
-    () => "data:,",
-  );
+  photo.previews[side] ??= asPicture(post("preview", { file: photo.file, side })).catch(() => "");
   return photo.previews[side];
 }
 
@@ -123,7 +124,7 @@ async function work() {
     const { ticket } = photo;
     const records = await predict(photo).catch((error) => {
       showTrouble(error.message);
-      return [{ status: "error", error: error.message }];
+      return [{ status: "failed", error: error.message }];
     });
     if (ticket === photo.ticket) setRecords(photo, records);
     if (!redraw) redraw = setTimeout(update, 150);
@@ -141,6 +142,7 @@ async function predict(photo) {
   const response = await post("predict", {
     ...options(photo),
     language: byId("language").value,
+    detect: byId("detect").checked,
     coordinates: byId("coordinates").checked,
     measure: measured.map((pair) => pair.join("=")),
   });
@@ -219,6 +221,9 @@ function describeTask() {
 byId("options").onsubmit = byId("measurements").onsubmit = (event) => event.preventDefault();
 byId("options").onchange = () => {
   describeTask();
+  // 53,5 could be meant as a latitude alone.
+  const [, north, east] = byId("location").value.match(/^\s*(\d+),(\d+)\s*$/) ?? [];
+  if (north) notify(`The place is taken as ${north}° north, ${east}° east.`);
   ask(photos);
 };
 byId("measurements").onchange = ({ target }) => {

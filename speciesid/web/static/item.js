@@ -10,6 +10,7 @@ const NAMELESS = {
   vehicle: ["Vehicles", 4],
   error: ["Unreadable", 5],
   waiting: ["Waiting…", 6],
+  failed: ["Not named", 6],
 };
 
 export function toItem(record, names) {

@@ -18,6 +18,10 @@ const KEYS = {
 export function listen(viewNow) {
   document.onkeydown = (event) => {
     const [key, view] = [event.key.toLowerCase(), viewNow()];
+    if ((event.ctrlKey || event.metaKey) && key === "z" && !event.target.matches("input")) {
+      event.preventDefault();
+      return view.keys.u?.();
+    }
     if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
     if (document.querySelector("dialog[open], :popover-open")) return;
     if (event.target.matches("input, select")) {

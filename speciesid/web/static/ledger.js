@@ -54,13 +54,16 @@ export class Ledger {
   // Takes a file's rows. Of two verdicts that disagree, the newer holds.
   merge(rows) {
     const matched = [...this.#matched(rows)];
-    const differs = ([item, row]) => this.of(item) && this.of(item).name !== row.name;
-    const conflicts = matched.filter(differs).map(([item]) => item);
-    const isNewer = ([item, row]) =>
-      !this.of(item) || row.reviewed_at > (this.of(item).reviewed_at ?? "");
+    const isNewer = ([item, row]) => row.reviewed_at >= (this.of(item)?.reviewed_at ?? "");
+    const conflicts = matched.filter(
+      ([item, row]) => this.of(item) && this.of(item).name !== row.name,
+    );
+    const [taken, kept] = [true, false].map((wins) =>
+      conflicts.filter((pair) => isNewer(pair) === wins).map(([item]) => item.path),
+    );
     this.#change(matched.filter(isNewer));
     const leftovers = rows.filter((row) => !this.#byId.has(row.id));
-    return { matched: matched.length, conflicts, leftovers };
+    return { matched: matched.length, taken, kept, leftovers };
   }
 
   *#matched(rows) {

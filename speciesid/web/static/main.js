@@ -40,7 +40,7 @@ async function startApp() {
     remember("language", target.value);
     identify.askAgain();
     await reload();
-    show(document.body.dataset.mode);
+    if (viewNow() === review) show("review");
   });
   byId("keep").onclick = telling(async () => {
     const count = await identify.keep();

@@ -4,12 +4,19 @@ import { config } from "app/dom.js";
 const NO_NAME = new RegExp(`^(?:${config.no_name})$`);
 const LATIN = new RegExp(`^(?:${config.latin})(?: [a-z]+)?$`);
 const MOST = 8;
+const ALIKE = 0.7;
 
+// Equal for spellings such as Möwe and Moewe, Groß and Gross, or gray and grey.
 export const folded = (text) =>
   text
     .normalize("NFD")
     .replace(/\p{M}|['’]/gu, "")
     .toLowerCase()
+    .replace(/([aou])e/g, "$1")
+    .replaceAll("ø", "o")
+    .replaceAll("æ", "a")
+    .replaceAll("ß", "ss")
+    .replaceAll("gray", "grey")
     .replace(/[\s_-]+/g, " ")
     .trim();
 export const shown = (taxon) => taxon.common_name || taxon.name;
@@ -51,7 +58,7 @@ export class Names {
 
   // The taxon that a whole name means. Its own names count before former ones.
   exact(text) {
-    const key = folded(text);
+    const key = folded(text).replace(/ spp?\.?$/, "");
     const found = [...this.#index()].filter(([, spellings]) => spellings.includes(key));
     const own = found.find(([, spellings]) => spellings.indexOf(key) < 3);
     return (own ?? (found.length === 1 ? found[0] : []))[0];
@@ -67,16 +74,31 @@ export class Names {
       const fits = spellings.filter((each) => words.every((word) => each.includes(word)));
       if (!fits.length) continue;
       const starts = fits.some((each) => words.every((word) => ` ${each}`.includes(` ${word}`)));
-      if (starts) hasStarts = true;
+      hasStarts ||= starts && words.length > 1;
       const flaws = [!starts, !fits.includes(key), !likely.includes(taxon), !taxon.own];
       const score = flaws.reduce((sum, flaw) => 2 * sum + flaw, 0);
       scored.push([1000 * score + Math.min(...fits.map((each) => each.length)), taxon, starts]);
     }
+    if (!scored.length) return this.#similar(key);
     return scored
       .filter(([, , starts]) => starts || !hasStarts)
       .sort((a, b) => a[0] - b[0])
       .slice(0, MOST)
       .map(([, taxon]) => taxon);
+  }
+
+  // For a slip, or a name with another genus or one word more: those with most letter pairs in common.
+  #similar(key) {
+    const pairs = (text) => Array.from({ length: text.length - 1 }, (_, n) => text.slice(n, n + 2));
+    const own = new Set(pairs(key));
+    const likeness = (each) =>
+      (2 * new Set(pairs(each).filter((x) => own.has(x))).size) / (key.length + each.length - 2);
+    const scored = [...this.#index()].map(([taxon, each]) => [
+      Math.max(...each.filter(Boolean).map(likeness)),
+      taxon,
+    ]);
+    const close = scored.filter(([score]) => score >= ALIKE).sort((a, b) => b[0] - a[0]);
+    return close.slice(0, MOST / 2).map(([, taxon]) => taxon);
   }
 }
 

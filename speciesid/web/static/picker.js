@@ -1,7 +1,7 @@
 // The box in which a person types a name, with its suggestions.
 import { taxonText } from "app/details.js";
 import { byId, element, notify } from "app/dom.js";
-import { isNoName, newTaxa } from "app/names.js";
+import { folded, isNoName, newTaxa } from "app/names.js";
 
 const [input, list] = [byId("typed"), byId("suggestions")];
 let options = [];
@@ -29,10 +29,14 @@ function suggest() {
   const found = isUsable ? names.search(text, host.likely()).filter((each) => each !== exact) : [];
   const fresh = isUsable && !exact ? newTaxa(text).map((taxon) => ({ ...taxon, isNew: true })) : [];
   options = [...(exact ? [exact] : []), ...found, ...fresh];
-  const isClear = exact || !found.length || (found.length === 1 && found[0].own && text.length > 4);
+  const isClear = exact || !found.length || (found.length === 1 && isPartOf(found[0], text));
   chosen = isUsable && isClear ? 0 : -1;
   draw();
   host.onChange();
+}
+
+function isPartOf({ own, name, common_name }, text) {
+  return own && text.length > 4 && folded(`${name}|${common_name}`).includes(folded(text));
 }
 
 function draw() {

@@ -58,7 +58,7 @@ export const review = {
     const names = new Names(data.names);
     review.key = `place:${data.store}`;
     review.items = inOrderOfDoubt(data.items.map((record) => toItem(record, names)));
-    byPhoto = Map.groupBy(review.items, (item) => item.path);
+    byPhoto = Map.groupBy(review.items, (item) => `${item.frame_seconds} ${item.path}`);
     ledger.use(review.items, names);
     await review.reread();
     byId("title").textContent = data.title;
@@ -113,7 +113,7 @@ function draw(item) {
   if (!hasFlag("full")) return drawStage({ source: review.thumbnail(item) });
   const text = [item.title, verdict].filter(Boolean).join(" ");
   const boxes = byPhoto
-    .get(item.path)
+    .get(`${item.frame_seconds} ${item.path}`)
     .filter((each) => each.box)
     .map((each) => ({ box: each.box, text: each === item ? text : undefined }));
   drawStage({ source: item.original, fallback: item.thumbnail, boxes });
@@ -136,11 +136,18 @@ function drawButtons() {
   byId("undo").disabled = !ledger.canUndo;
 }
 
+// A verdict on many leaves those alone that have one, unless only such photos are selected.
 function judge(choose, items = judgeable()) {
-  if (gallery.selection.size)
-    notify(`Judged ${counted(items.length, "photo")}. Undo takes them all back.`);
+  const open = items.filter((item) => !ledger.of(item));
+  const [changed, selected] = [open.length ? open : items, gallery.selection.size];
   resetPicker();
-  gallery.advancing(() => ledger.judge(items, choose));
+  gallery.advancing(() => ledger.judge(changed, choose));
+  if (selected < 2 || !changed.length) return;
+  const rest = selected - changed.length;
+  const what = `${counted(changed.length, "photo")}: ${review.verdictText(changed[0])}.`;
+  notify(
+    `${what} ${rest ? `The other ${number(rest)} stay as they were.` : ""} Undo takes it back.`,
+  );
 }
 
 // It never replaces a verdict, so Enter may be held down.
@@ -163,7 +170,7 @@ function clear() {
 
 function undo() {
   const items = ledger.undo();
-  if (items.length > 1) notify(`Took back ${counted(items.length, "verdict")}.`);
+  if (items.length) notify(`Took back ${counted(items.length, "verdict")}.`);
   gallery.refresh(items[0]);
 }
 
@@ -186,7 +193,7 @@ async function loadFiles(event) {
     throw new Error(
       `Nothing was loaded: the row of ${odd.path || odd.id} needs a verdict and a name.`,
     );
-  const { matched, conflicts, leftovers } = ledger.merge(rows);
+  const { matched, taken, kept, leftovers } = ledger.merge(rows);
   const some = (paths) =>
     paths
       .slice(0, 5)
@@ -194,8 +201,8 @@ async function loadFiles(event) {
       .join(", ") + (paths.length > 5 ? "…" : "");
   const parts = [
     `Loaded ${counted(matched, "verdict")}.`,
-    conflicts.length &&
-      `Where they disagree with yours, the newer holds: ${some(conflicts.map((item) => item.path))}.`,
+    taken.length && `They replace older ones on ${some(taken)}.`,
+    kept.length && `Yours are newer, and stay, on ${some(kept)}.`,
     leftovers.length &&
       `About other photos (${number(leftovers.length)}): ${some(leftovers.map((row) => row.path || row.id))}.`,
   ];

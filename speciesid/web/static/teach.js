@@ -53,7 +53,7 @@ function* result(state, line) {
   if (count) {
     yield line(`${(100 * state.held_out_accuracy).toFixed(0)}% right`, "score");
     yield line(
-      `That is its best guess on ${counted(count, "held-out photo")}${count < ENOUGH ? ", too few to judge by" : ""}.`,
+      `That is its best guess on ${counted(count, "held-out photo")}, each left out of a trial run${count < ENOUGH ? ", too few to judge by" : ""}.`,
     );
     yield line(`${state.held_out_method}.`, "quiet small");
   } else yield line("There are too few photos to measure it.");
@@ -62,5 +62,5 @@ function* result(state, line) {
     : "";
   yield line(`It learnt from ${counted(state.images, "photo")}.${known}`);
   for (const [name, why] of Object.entries(state.at_risk))
-    yield line(`At risk: ${name}, since ${why}.`, "small");
+    yield line(`It may now miss some photos of ${name}, since ${why}.`, "small");
 }

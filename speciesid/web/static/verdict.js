@@ -22,7 +22,9 @@ export function verdictInRecord(item) {
 
 // A stored or loaded row, with its name as this page spells it. A new one joins the suggestions.
 export function understood(row, names) {
-  const { id, reviewed_at = "", label = "", common_name = "", rank } = row;
+  // A spreadsheet may have rewritten the time. It then counts as unknown.
+  const reviewed_at = /^\d{4}-\d\d-\d\dT/.test(row.reviewed_at) ? row.reviewed_at : "";
+  const { id, label = "", common_name = "", rank } = row;
   const name = row.name || label;
   const verdict = row.verdict.toLowerCase();
   if (verdict === "open") return { ...CLEAR, id, reviewed_at };
