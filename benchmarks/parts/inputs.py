@@ -8,17 +8,22 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 import speciesid
 from measure import PYTHON
 from peers import stock
+from peers.tuned_detect import SHAPE
+from speciesid.builtin import detr
 from speciesid.media.prefetch import map_ahead
+from speciesid.models import hub
 from speciesid.models.blueprint import Blueprint
 from speciesid.nn.network import build_network
+from speciesid_birds.rebuild import FIELD
 
 PEERS = Path(stock.__file__).parent
-_TIMM_NAMES = {"dinov2-s": "vit_small_patch14_dinov2"}
+_TIMM_NAMES = {"dinov2-s": "vit_small_patch14_dinov2", "siglip2-b": "vit_base_patch16_siglip_224"}
+GERMANY = FIELD["world/germany"]
 
 
 def photos_in(folder):
@@ -26,8 +31,9 @@ def photos_in(folder):
 
 
 class Inputs:
-    def __init__(self, data, scratch):
-        self.data, self.scratch = data, scratch
+    def __init__(self, data, scratch, is_short=False):
+        self.data, self.scratch, self.is_short = data, scratch, is_short
+        self.thinning = 2 if is_short else 1
         self.crops, self.field = data / "birds525/test", data / "field/listed"
         self.germany = data / "world/germany"
         self.stock_weights, self.tuned = cache(self._stock_weights), cache(self._tuned)
@@ -37,6 +43,7 @@ class Inputs:
         for number, photo in zip(range(count or len(photos)), cycle(photos)):
             link = self.scratch / name / photo.parent.name / f"{number}.jpg"
             link.parent.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
             link.symlink_to(photo)
         return self.scratch / name
 
@@ -90,19 +97,39 @@ class Inputs:
         save_file(tensors, path := self.scratch / f"{model.name}.safetensors", facts)
         return path
 
-    def _tuned(self, reference):
-        import openvino as ov  # After speciesid, which turns its telemetry off.
+    def _tuned(self, reference, place=None):
+        """For a model from names, with all the terms of its head and the place's weights."""
+        identifier = speciesid.load(reference)
+        config, path = (
+            identifier.model.config,
+            self.scratch / f"{identifier.model.name}{bool(place)}.xml",
+        )
+        if not config.prompts:
+            module = stock.Model(self.stock_weights(reference))
+        else:
+            module = identifier.to_torch()[0]
+            if weights := identifier.pipeline.ranges(speciesid.Observation(b"", location=place)):
+                module.head.bias.data += torch.tensor(np.log(weights.values)).float()
+        _convert(module, (224, 224), config.architecture.preprocessing, path)
+        return PYTHON, PEERS / "tuned.py", path
 
-        weights, example = self.stock_weights(reference), torch.zeros(1, 3, 224, 224)
-        with warnings.catch_warnings(action="ignore"), torch.no_grad():
-            graph = ov.convert_model(
-                stock.Model(weights), example_input=example, input=[example.shape]
-            )
-        steps = ov.preprocess.PrePostProcessor(graph)
-        steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
-        steps.input().model().set_layout(ov.Layout("NCHW"))
-        normal = stock.TRANSFORM.transforms[-1]
-        floats = steps.input().preprocess().convert_element_type(ov.Type.f32)
-        floats.mean([255 * each for each in normal.mean]).scale([255 * each for each in normal.std])
-        ov.save_model(steps.build(), weights.with_suffix(".xml"))
-        return PYTHON, PEERS / "tuned.py", weights.with_suffix(".xml")
+    @cached_property
+    def tuned_detr(self):
+        weights = load_file(hub.fetch(detr.NETWORK.weights)[0])
+        module = detr.NETWORK.build(speciesid.BuildArgs(image_size=0, weights=weights)).eval()
+        _convert(module, SHAPE, detr.NETWORK, path := self.scratch / "detr.xml")
+        return PYTHON, PEERS / "tuned_detect.py", path
+
+
+def _convert(module, shape, normal, path):
+    import openvino as ov  # After speciesid, which turns its telemetry off.
+
+    example = torch.zeros(1, 3, shape[1], shape[0])
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        graph = ov.convert_model(module, example_input=example, input=[example.shape])
+    steps = ov.preprocess.PrePostProcessor(graph)
+    steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
+    steps.input().model().set_layout(ov.Layout("NCHW"))
+    floats = steps.input().preprocess().convert_element_type(ov.Type.f32)
+    floats.mean([255 * each for each in normal.mean]).scale([255 * each for each in normal.std])
+    ov.save_model(steps.build(), path)

@@ -47,6 +47,8 @@ class Model(torch.nn.Module):
             facts, state = file.metadata(), {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
         self.head = {k[5:]: state.pop(k) for k in list(state) if k.startswith("head:")}
         sized = {"img_size": 224} if facts["name"].startswith("vit") else {}
+        self.is_siglip = "siglip" in facts["name"]
+        sized |= {"act_layer": "gelu_tanh"} if self.is_siglip else {}
         self.backbone = timm.create_model(facts["name"], num_classes=0, **sized)
         if facts["attention"]:
             from speciesid_bats.coordinate_attention import CoordinateAttention
@@ -57,6 +59,13 @@ class Model(torch.nn.Module):
         self.to(device).eval()
 
     def forward(self, images):
+        if self.is_siglip:  # It takes pixels from -1 to 1.
+            normal = TRANSFORM.transforms[-1]
+            mean, std = (
+                images.new_tensor(each)[:, None, None] for each in (normal.mean, normal.std)
+            )
+            features = normalize(self.backbone(2 * (images * std + mean) - 1))
+            return linear(features, self.head["weight"], self.head["bias"])
         features, head = self.backbone(images), self.head
         if "gains" in head:
             features = normalize(features) - head["mean"]

@@ -17,7 +17,7 @@ from speciesid.files import (
     local_path,
 )
 from speciesid.formats import choose_format, format_options, read_results, write_results
-from speciesid.formats.corrections import Verdicts, read_rows
+from speciesid.formats.corrections import FILE_NAME, Verdicts, read_rows
 from speciesid.formats.moved import where_they_are
 from speciesid.formats.names import Names
 from speciesid.pipeline.events import as_events, checked_gap, once_each
@@ -76,6 +76,10 @@ def convert(
             if not checked:
                 raise SpeciesIdError(f"{some(tables)} is about none of the photos in {source}.")
             log.info(f"Records with a verdict from the review: {checked:,}.")
+        elif (beside := source.with_name(FILE_NAME)).exists() and not any(
+            p.verdict for p in again()
+        ):
+            log.warning(f"The verdicts in {beside} are applied only with --corrections.")
         if coordinates and not placed and deployments is None:
             raise SpeciesIdError(f"{source} has no coordinates. Give --coordinates to predict.")
         if target and not chosen.is_in_place:

@@ -23,7 +23,7 @@ def choose_format(name: str | None, output: Path | None) -> Format:
     format = registry().formats.get(name or (claimed[0].name if claimed else "table"))
     if not output:
         if format.kind not in ("text", "sidecars"):
-            raise SpeciesIdError(f"The format {format.name} is not text. Give it -o PATH.")
+            raise SpeciesIdError(f"The format {format.name} needs -o PATH.")
         return format
     if format.kind == "folder" or format.is_in_place:
         if output.is_file() or not output.parent.is_dir():

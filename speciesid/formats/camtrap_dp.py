@@ -47,18 +47,21 @@ Row = dict[str, Any]
 
 def write_camtrap_dp(predictions: Iterable[Prediction], out: Path, layout: Layout) -> None:
     project, deployments = _facts(layout)
-    dated, left_out = [], 0
+    dated, left_out = [], []
     for p in predictions:
         if not p.error and not p.event_id:
             raise SpeciesIdError("Camtrap DP is written from events. Give --events SECONDS.")
         if start := time_of(p.event_start):
             dated.append((p, start))
-        left_out += not start
+        else:
+            left_out.append(p.path or "")
     if not dated:
         raise DataError("Camtrap DP needs capture times, and none of these photos has one.")
     if left_out:
-        log.warning(f"Left out of Camtrap DP, as unreadable or with no time: {left_out:,}.")
-    homes = deployments_of([(p.path or "", start) for p, start in dated], deployments)
+        log.warning(
+            f"Left out of Camtrap DP, as unreadable or with no time: {len(set(left_out)):,}."
+        )
+    homes = deployments_of([(p.path or "", start) for p, start in dated], deployments, left_out)
     events = [(p, home) for (p, _), home in zip(dated, homes, strict=True)]
     rows = [msgspec.structs.asdict(each) for each in deployments]
     _write(out / "deployments.csv", Deployment.__struct_fields__[:-1], rows)

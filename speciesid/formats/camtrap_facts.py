@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
+from itertools import chain
 from os.path import abspath
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Literal
@@ -138,12 +139,13 @@ def _time(text: str, utc_offset: str | None, where: str) -> str:
 
 
 def deployments_of(
-    photos: Sequence[tuple[str, datetime]], deployments: Sequence[Deployment]
+    photos: Sequence[tuple[str, datetime]], deployments: Sequence[Deployment], others: Iterable[str]
 ) -> list[Deployment]:
-    """By a folder above the photo, and its time. By time alone if no folder is a deployment's."""
+    """By a folder above the photo, and its time. By time alone if no folder is a deployment's,
+    not even one of the `others`, which have no time."""
     by_folder = {
         folder: [each for each in deployments if _is_in(each, folder)]
-        for folder in {Path(path).parent for path, _ in photos}
+        for folder in {Path(path).parent for path in chain(others, (path for path, _ in photos))}
     }
     by_time = not any(by_folder.values()) and not any(each.folder for each in deployments)
     found, lost, cameras = [], [], defaultdict(set)

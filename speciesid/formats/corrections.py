@@ -78,7 +78,7 @@ class Verdicts:
                 f"Verdicts disagree on {len(conflicts):,} photos, and the last given holds: "
                 f"{some(conflicts, 30)}."
             )
-        if left := [row.get("path", row["id"]) for row in self.leftovers]:
+        if left := dict.fromkeys(row.get("path", row["id"]) for row in self.leftovers):
             log.warning(f"Verdicts on none of these photos ({len(left):,}): {some(left, 10)}.")
 
     def applied(self, records: Iterable[Prediction]) -> Iterator[Prediction]:

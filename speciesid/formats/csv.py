@@ -131,7 +131,23 @@ def read_csv(path: Path) -> Iterator[Prediction]:
         record["candidates"] = [
             blank | {name: record.get(f"{name}_{n}") for name in _CANDIDATE} for n in numbers
         ]
-        yield checked_record(record, where)
+        yield _agreeing(checked_record(record, where), where)
+
+
+def _agreeing(p: Prediction, where: str) -> Prediction:
+    """An edit of one cell leaves the others that say the same."""
+    is_renamed = p.scientific_name and not (p.name or "").startswith(p.scientific_name)
+    if is_renamed or (p.name and p.status == "unknown"):
+        raise DataError(
+            f"{where}: the name does not agree with the status and the scientific_name. "
+            "Undo that edit, and correct names in a review."
+        )
+    if any(frame.path == p.path and frame.captured_at != p.captured_at for frame in p.frames):
+        raise DataError(
+            f"{where}: captured_at does not agree with its frames. Correct a camera's clock in "
+            "results without --events."
+        )
+    return p
 
 
 def _json(text: str, where: str, shape: Any = dict[str, str]) -> Any:

@@ -79,7 +79,7 @@ def write_darwin_core(predictions: Iterable[Prediction], out: TextIO, layout: La
         )
     if counts["undated"]:
         log.warning(
-            f"Photos with no capture time: {counts['undated']:,}. GBIF needs their eventDate."
+            f"Rows with no capture time: {counts['undated']:,}. GBIF needs their eventDate."
         )
 
 

@@ -5,12 +5,13 @@ import os
 import re
 import shutil
 from collections import Counter
-from collections.abc import Iterable
-from itertools import chain, count
+from collections.abc import Iterable, Iterator
+from itertools import chain, count, groupby
 from pathlib import Path
 
 from speciesid.errors import SpeciesIdError, writing
 from speciesid.files import has_contents, sibling
+from speciesid.media.find import COPIES
 from speciesid.media.metadata import fingerprint
 from speciesid.plugin.contracts import Layout
 from speciesid.progress import log
@@ -23,9 +24,10 @@ _MOST_BYTES = 200
 
 def write_folders(predictions: Iterable[Prediction], out: Path, layout: Layout) -> None:
     was_filled, done = has_contents(out), Counter[bool]()
-    for p in predictions:
-        if p.error:
-            continue
+    if not was_filled:
+        out.mkdir(exist_ok=True)
+        (out / COPIES).touch()
+    for p in _sharpest(predictions):
         folder = out / _folder_name(
             p.name or ("discarded" if p.verdict == "discarded" else p.status)
         )
@@ -38,6 +40,17 @@ def write_folders(predictions: Iterable[Prediction], out: Path, layout: Layout) 
     log.info(f"{'Linked' if layout.link else 'Copied'} into {out}: {done[True]:,} files.")
     if was_filled and done[True]:
         log.warning(f"{out} held files already. One whose answer changed is in its old folder too.")
+
+
+def _sharpest(predictions: Iterable[Prediction]) -> Iterator[Prediction]:
+    """Of a photo's animals, not those that may be one more of a species that it is filed under."""
+    for _, together in groupby((p for p in predictions if not p.error), key=lambda p: p.seen_in):
+        own = list(together)
+        above = {rank for p in own for rank in (p.genus, p.family, p.order) if rank != p.name}
+        is_named = any(p.status == "identified" for p in own)
+        for p in own:
+            if not (p.name in above if p.name else p.status == "unknown" and is_named):
+                yield p
 
 
 def _folder_name(answer: str) -> str:

@@ -17,6 +17,7 @@ from speciesid.media.formats import opened
 from speciesid.plugin.contracts import Layout
 from speciesid.progress import log
 from speciesid.records import Prediction
+from speciesid.taxonomy.taxon import BROAD
 
 # Programs split keywords at these, and XML has no place for control characters.
 _UNFIT = re.compile(r"[\s|,;/\x00-\x1f\ud800-\udfff\ufffe\uffff]+")
@@ -43,17 +44,19 @@ def write_xmp(predictions: Iterable[Prediction], out: Path | None, layout: Layou
             changed += _update(sidecar, photo, keywords)
         except (SpeciesIdError, OSError) as error:
             failures.append(f"{sidecar} ({getattr(error, 'strerror', None) or error})")
-    log.info(
-        f"Sidecars written: {changed:,}, for {sum(map(bool, by_photo.values())):,} named photos."
-    )
+    named = sum(map(bool, by_photo.values()))
+    log.info(f"Photos with keywords: {named:,}. Sidecars that are new or changed: {changed:,}.")
     if failures:
-        raise DataError(f"{len(failures):,} sidecars were left as they are: {some(failures)}.")
+        raise DataError(
+            f"Sidecars that were left as they are ({len(failures):,}): {some(failures)}."
+        )
 
 
 def _keyword(p: Prediction) -> Keyword:
     """Only the answer counts, and never a candidate."""
     species = " ".join((p.scientific_name or "").split()[:2]) if p.rank == "subspecies" else None
-    ranks = p.order, p.family, p.genus, species, p.scientific_name or p.name, p.common_name
+    common = None if p.rank in BROAD else p.common_name  # Those are known only in English.
+    ranks = p.order, p.family, p.genus, species, p.scientific_name or p.name, common
     return tuple(dict.fromkeys(filter(None, (_UNFIT.sub(" ", x or "").strip() for x in ranks))))
 
 

@@ -32,6 +32,8 @@ _SYSTEM_NAMES = {
 }
 # A folder that holds this file is one of speciesid's own, with thumbnails that are not photos.
 NOT_PHOTOS = ".speciesid-thumbnails"
+# A folder with this file holds copies of photos, which count only if that folder is asked for.
+COPIES = ".speciesid-copies"
 # Every picture that speciesid draws has this as a comment, near the start of its file.
 DRAWN = "Drawn by speciesid, not a photo"
 _MARK_BYTES = 512
@@ -65,6 +67,9 @@ class PhotoFinder:
             return
         real = os.path.realpath(path)
         if real in above or NOT_PHOTOS in names:  # The first is a link back to a folder above.
+            return
+        if above and COPIES in names:
+            log.info(f"Skipped {path}, which holds sorted copies.")
             return
         for name in names:
             child = path / name

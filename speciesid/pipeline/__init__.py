@@ -63,7 +63,7 @@ class Options:
     ) -> "Options":
         """From a caller's arguments."""
         if not isinstance(video_rate, Real) or not 0 < video_rate <= 1000:
-            raise SpeciesIdError(f"The video rate is in frames a second, unlike {video_rate!r}.")
+            raise SpeciesIdError(f"The video rate is above 0 and up to 1,000, not {video_rate!r}.")
         return cls(
             video_rate=float(video_rate),
             top_k=top_k,

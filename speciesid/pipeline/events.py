@@ -84,7 +84,9 @@ def event_records(records: Sequence[Prediction]) -> list[Prediction]:
 
     def record(visitor: Visitor) -> Prediction:
         seen = {p.path or "" for p in visitor.records}
-        at_once = max(Counter(map(frame_of, visitor.records)).values())
+        # A box that is unlike anything the model knows may be a twig.
+        sure = (p for p in visitor.records if p.reason_code != "unfamiliar")
+        at_once = max(Counter(map(frame_of, sure)).values(), default=1)
         is_counted = visitor.best.status != "empty" and visitor.best.verdict != "discarded"
         return replace(
             visitor.best,

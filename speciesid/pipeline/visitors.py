@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -14,8 +15,9 @@ from speciesid.taxonomy.taxon import BROAD
 _POSSIBLE = 0.02
 # Another answer in this many frames is no slip.
 _PERSISTENT = 3
-# Of the joined evidence, what a species needs besides a frame that names it.
-_MAJORITY = 0.5
+# What a species needs of the joined evidence, and of the frames, by weight, that must name it.
+# The surest of many frames passes a threshold that was set for one photo too easily.
+_MAJORITY, _NAMING = 0.5, 1 / 3
 
 
 class Visitor(NamedTuple):
@@ -50,13 +52,21 @@ def _surest(records: list[Prediction]) -> Visitor:
     return Visitor(best, records)
 
 
+def _weight(p: Prediction) -> float:
+    """A frame in which little can be seen counts for little."""
+    return p.candidates[0].probability ** 2 * (0.01 if p.reason_code == "unfamiliar" else 1)
+
+
+def _weight_of_frames(records: Iterable[Prediction]) -> float:
+    return sum({frame_of(p): _weight(p) for p in sorted(records, key=_weight)}.values())
+
+
 def _evidence(records: Iterable[Prediction]) -> list[Candidate]:
-    """The mean, as frames share their errors. One in which little can be seen counts for little."""
+    """The mean, as frames share their errors."""
     totals: Counter[str] = Counter()
     candidates, weights = {}, 1e-12
     for p in records:
-        weight = p.candidates[0].probability ** 2 * (0.01 if p.reason_code == "unfamiliar" else 1)
-        weights += weight
+        weights += (weight := _weight(p))
         for each in p.candidates:
             candidates[each.label] = each
             totals.update({each.label: weight * each.probability})
@@ -92,7 +102,10 @@ def _joined(records: list[Prediction]) -> Visitor:
     total = min(1.0, sum(each.probability for each in candidates if each.name == leader))
     exact = [p for p in records if p.name == leader]
     above = Counter(p.name for p in records if p.reason_code == "rolled_up")
-    if exact and (total >= _MAJORITY or len(exact) == len(records)):
+    is_carried = total >= _MAJORITY and _weight_of_frames(exact) >= _NAMING * _weight_of_frames(
+        records
+    )
+    if exact and (is_carried or len(exact) == len(records)):
         best = replace(_surest(exact).best, confidence=total)
     elif above:
         agreeing = [p for p in records if p.name == above.most_common(1)[0][0]]
@@ -112,7 +125,9 @@ def _merged(found: list[Visitor]) -> list[Visitor]:
     """A vaguer answer goes into a sharper one, unless a frame shows both animals."""
     kept: list[Visitor] = []
     for each in sorted(found, key=lambda each: (_vagueness(each.best), not each.best.verdict)):
-        if host := next((other for other in kept if _takes(other, each)), None):
+        answer = each.best.status, each.best.name
+        same = (other for other in kept if (other.best.status, other.best.name) == answer)
+        if host := next(chain(same, (other for other in kept if _takes(other, each))), None):
             host.records.extend(each.records)
         else:
             kept.append(each)
@@ -125,12 +140,13 @@ def _vagueness(p: Prediction) -> int:
 
 def _takes(host: Visitor, guest: Visitor) -> bool:
     sharp, vague = host.best, guest.best
-    if (sharp.status, sharp.name) == (vague.status, vague.name):
-        return True
     frames = set(map(frame_of, guest.records))
     if sharp.status != "identified" or not frames.isdisjoint(map(frame_of, host.records)):
         return False
+    own, other = ([each.name for each in p.candidates[:1]] for p in (sharp, vague))
     if vague.status == "unknown":
-        guesses = [[each.name for each in p.candidates[:1]] for p in (sharp, vague)]
-        return len(frames) < _PERSISTENT or guesses[0] == guesses[1]
+        return len(frames) < _PERSISTENT or own == other
+    # A correction of one frame holds for those in which the model saw the same.
+    if sharp.verdict == "corrected" and not vague.verdict and own == other:
+        return True
     return vague.status == "identified" and vague.name in (sharp.genus, sharp.family, sharp.order)

@@ -82,7 +82,8 @@ class Shown:
         box = self.record.box or WHOLE
         # A third, since a photo is decoded at twice the size that is asked for.
         photo = Photo(self._source(), _THUMBNAIL // 3, box, with_metadata=False)
-        return as_jpeg(photo.decoded(_THUMBNAIL // 3, box).thumbnail(_THUMBNAIL, box), 80)
+        whole = photo.decoded(_THUMBNAIL // 3, box)
+        return as_jpeg(whole.thumbnail(_THUMBNAIL, box.squared(whole.aspect, 1.05)), 80)
 
     def original(self) -> bytes:
         """At full size, in a form that every browser shows, and without its metadata."""

@@ -69,7 +69,7 @@ def test_a_messy_card(cli, model, card):
     (card / "dangling.jpg").symlink_to("nowhere")
     (card / "self.jpg").symlink_to("self.jpg")
     (card / "red/loop").symlink_to(card)
-    for name in ("empty.jpg", "._a.jpg", ".DS_Store", "THUMBS.DB", "a.jpg.xmp", "a.mp4"):
+    for name in ("empty.jpg", "._a.jpg", ".DS_Store", "THUMBS.DB", "a.jpg.xmp", "a.wav"):
         (card / name).touch()
     code, out, err = cli("predict", card, "--model", model, "--format", "jsonl")
     assert code == 1 and "Skipped 5 files" in err and "3 hidden or system" in err

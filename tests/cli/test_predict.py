@@ -97,7 +97,7 @@ def test_output_is_not_overwritten_unasked(cli, model, photos, tmp_path):
         ("--model hf:oops", "hf:owner/name"),
         ("--task birds --device gpu", "no device 'gpu'"),
         ("--task birds --device cuda:99", "no device 'cuda:99'"),
-        ("--task birds -o out.xlsx", "Name a .csv or .jsonl file"),
+        ("--task birds -o out.ods", "Name a .csv, .xlsx or .jsonl file"),
         ("--task birds -o k.xmp", "writes no .xmp files"),
         ("--task birds -o k.html", "not clear"),
         ("--task birds -o nowhere/out.csv", "folder that exists"),

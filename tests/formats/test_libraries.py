@@ -1,7 +1,6 @@
 """Sidecars, folders and workbooks."""
 
 import json
-import os
 import shutil
 import subprocess
 from dataclasses import replace
@@ -17,6 +16,7 @@ from speciesid import Frame, SpeciesIdError, convert, review, survey
 from speciesid.formats import read_results
 from speciesid.formats.folders import _folder_name
 from speciesid.formats.xmp import write_xmp
+from speciesid.media.find import find_photos
 from speciesid.plugin.contracts import Layout
 from speciesid.records import animal_ids
 from support import COLOURS, patch, rows, write_burst
@@ -27,7 +27,8 @@ EDITED = """<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
 <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
 <rdf:Description rdf:about=""
  xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmp:Rating="4"
- xmlns:crs="http://ns.adobe.com/camera-raw-settings/1.0/" crs:Exposure2012="+0.35" crs:Note="a&#xA;b"
+ xmlns:crs="http://ns.adobe.com/camera-raw-settings/1.0/"
+ crs:Exposure2012="+0.35" crs:Note="a&#xA;b"
  xmlns:exif="http://ns.adobe.com/exif/1.0/" exif:GPSLatitude="47,6.0N"
  xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:digiKam="http://www.digikam.org/ns/1.0/">
 <dc:subject><rdf:Bag><rdf:li>Föhr</rdf:li><rdf:li>Alcedo</rdf:li></rdf:Bag></dc:subject>
@@ -117,8 +118,11 @@ def test_folders_replace_nothing(results, link):
     wanted = {b"mine", *(path.read_bytes() for path in Path().glob("[ab]/*"))}
     assert len(files) == 4 and {path.read_bytes() for path in files} == wanted
     assert sum(path.is_symlink() for path in files) == 3 * link
-    convert(results, "odd", format="folders", corrections=verdict(results, "../x"), events=5)
-    assert sorted(os.listdir("odd")) == ["_._x", "red"] and not Path("x").exists()  # noqa: PTH208
+    convert(results, "a/sorted", format="folders")
+    assert len(find_photos(["a"])) == 2 and len(find_photos(["a/sorted"])) == 3
+    convert(results, "odd", format="folders", corrections=verdict(results, "../x"))
+    assert {path.name for path in Path("odd").iterdir()} == {".speciesid-copies", "_._x", "red"}
+    assert not Path("x").exists()
 
 
 @given(st.one_of(st.text(), st.text("./\\ :aux")))
@@ -144,6 +148,10 @@ def test_a_workbook_is_typed_and_reads_back(results):
     convert("r.xlsx", "back.csv", coordinates=True)
     convert(results, "direct.csv", corrections="c.csv", coordinates=True, events=0)
     assert rows("back.csv") == rows("direct.csv") and review("r.xlsx").exists()
+    book.active["C3"], book.active["B3"] = "Lynx rufus", "unknown"
+    book.save("edited.xlsx")
+    with pytest.raises(SpeciesIdError, match="row 3: the name does not agree"):
+        convert("edited.xlsx", "edited.csv")
     convert(results, "plain.xlsx")
     assert "latitude" not in next(openpyxl.load_workbook("plain.xlsx").active.values)
 

@@ -3,6 +3,7 @@ import os
 import struct
 import sys
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import pillow_heif
@@ -154,7 +155,8 @@ def test_past_the_limit_nothing_is_decoded(tmp_path):
 @pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
 def test_a_jpeg_that_lacks_only_its_end_marker_is_whole(model, options):
     whole = encoded("JPEG", **options)
-    assert load(model).predict(whole[:-2]) == load(model).predict(whole)
+    cut, full = (replace(load(model).predict(x), fingerprint=None) for x in (whole[:-2], whole))
+    assert cut == full
     assert "truncated" in load(model).predict(whole[:-40]).error
 
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,20 @@ def test_a_second_species_keeps_its_record():
 def test_one_sure_frame_does_not_outvote_the_rest():
     doubts = [frame(n, None, blue=0.6, great=0.3) for n in range(9)]
     assert summary(*doubts, frame(9, "great", great=0.8, blue=0.1)) == [(None, 1, 10)]
+
+
+def test_a_lucky_frame_or_a_twig_claims_nothing():
+    burst = [frame(n, "Paridae", great=0.6, blue=0.3) for n in range(9)]
+    twig = replace(frame(0, None, 0.5, great=0.1), reason_code="unfamiliar")
+    assert summary(*burst, twig, frame(9, "great", great=0.8, blue=0.1)) == [("Paridae", 1, 10)]
+
+
+def test_a_correction_holds_for_frames_that_looked_the_same():
+    burst = [frame(n, "great", great=0.9) for n in range(4)]
+    burst[1] = replace(burst[1], name="coal", verdict="corrected", confidence=None)
+    assert summary(*burst) == [("coal", 1, 4)]
+    burst[2] = replace(burst[2], verdict="confirmed")
+    assert summary(*burst) == [("great", 1, 3), ("coal", 1, 1)]
 
 
 def test_cameras_gaps_and_missing_times_part_events():

@@ -6,6 +6,7 @@ import { folded, isNoName, newTaxa } from "app/names.js";
 const [input, list] = [byId("typed"), byId("suggestions")];
 let options = [];
 let chosen = -1;
+let hasMoved = false;
 let host;
 
 // The host gives its `names()` and the `likely()` taxa, and hears of `onPick` and `onChange`.
@@ -30,6 +31,7 @@ function suggest() {
   const fresh = isUsable && !exact ? newTaxa(text).map((taxon) => ({ ...taxon, isNew: true })) : [];
   options = [...(exact ? [exact] : []), ...found, ...fresh];
   const isClear = exact || !found.length || (found.length === 1 && isPartOf(found[0], text));
+  hasMoved = false;
   chosen = isUsable && isClear ? 0 : -1;
   draw();
   host.onChange();
@@ -81,6 +83,9 @@ input.onkeydown = (event) => {
   if (event.isComposing) return;
   if (step && options.length) {
     event.preventDefault();
+    // The first ↓ is on the first name, whether or not that was marked already.
+    if (!hasMoved && step > 0) chosen = -1;
+    hasMoved = true;
     chosen = (Math.max(chosen, step > 0 ? -1 : 0) + step + options.length) % options.length;
     draw();
   } else if (event.key === "Enter" && typedText()) submitTyped();
