@@ -32,8 +32,8 @@ class Engine(Protocol):
     """The runtime and its precision."""
     batch_size: int
 
-    def prepare(self) -> None:
-        """Do now whatever would slow the first call to `embed` for a lone photo."""
+    def prepare(self, alone: bool) -> None:
+        """Do now whatever would slow the first call to `embed`."""
 
     def embed(self, pixels: Pixels, alone: bool = False) -> Embedded:
         """Run a batch; thread-safe. `alone` means that no other call is coming."""

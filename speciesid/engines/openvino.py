@@ -114,8 +114,8 @@ class OpenVinoEngine:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object((self._idle, self._runtime)))
         self._idle, self._loading = {}, threading.Lock()
 
-    def prepare(self) -> None:
-        self._requests(alone=True)
+    def prepare(self, alone: bool) -> None:
+        self._requests(alone)
 
     def embed(self, pixels: Pixels, alone: bool = False) -> Embedded:
         idle = self._requests(alone)

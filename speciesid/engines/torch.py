@@ -32,7 +32,7 @@ class TorchEngine:
         self.name = f"torch-{self._device.type}-{'f16' if self._half else 'f32'}"
         self.batch_size = 32 if self._half else 8
 
-    def prepare(self) -> None:
+    def prepare(self, alone: bool) -> None:
         """The network is ready once it is built."""
 
     def embed(self, pixels: Pixels, alone: bool = False) -> Embedded:

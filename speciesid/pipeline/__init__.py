@@ -135,6 +135,7 @@ class Pipeline:
         def batched(part: Iterator[Observation], count: int) -> Iterator[Observation]:
             if first := list(islice(part, 1)):
                 cascade = self.cascade(count)
+                cascade.prepare(alone=False)
                 work = partial(self.score_batch, options, cascade)
                 yield from in_batches(work, chain(first, part), cascade.batch_size)
 
@@ -192,5 +193,5 @@ class Pipeline:
             return found
         with ThreadPoolExecutor(1) as pool:
             decoding = pool.submit(list, found)
-            self.cascade(1).prepare()
+            self.cascade(1).prepare(alone=True)
         return decoding.result()

@@ -9,6 +9,7 @@ from speciesid.engines import Embedder
 from speciesid.errors import ImageError, ModelError
 from speciesid.media.box import Box
 from speciesid.media.decode import Photo, Pixels
+from speciesid.media.prefetch import map_ahead
 from speciesid.models.blueprint import Blueprint, Member, members_of
 from speciesid.models.config import Architecture
 from speciesid.models.folder import Model
@@ -23,7 +24,9 @@ _MOST_CROPS = 2
 # A crop must be this much smaller than the last view to be worth a pass.
 _WORTH_CROPPING = 0.8
 # Views of a locator's subject, in its sides. Its map peaks on the head and may leave out the rest.
-_WIDE, _CLOSE_UP, _TIGHT = 2.4, 1 / 0.5625, 1.6
+_WIDE, _CLOSE_UP, _TIGHT = 1.9, 1.6, 1.3
+# A photo with a side of up to so many of the network's is often a close-up already.
+_SMALL_PHOTO = 2
 
 
 def classify(
@@ -45,7 +48,8 @@ def _start(observation: Observation, size: int) -> "_Passes | Observation":
     except ImageError as error:
         return replace(observation, error=str(error))
     photo.trim()
-    return _Passes(observation, photo, whole.aspect, view, whole.pixels(size, view))
+    is_small = whole.is_full_size and max(whole.image.size) <= _SMALL_PHOTO * size
+    return _Passes(observation, photo, whole.aspect, view, whole.pixels(size, view), is_small)
 
 
 @dataclass
@@ -57,6 +61,7 @@ class _Passes:
     aspect: float
     view: Box
     pixels: Pixels
+    is_small: bool
     views: list[tuple[Pixels, float]] = field(default_factory=list)
     """What the main network saw, with its weight."""
     closer: Box | None = None
@@ -72,8 +77,14 @@ class _Passes:
 
     @property
     def scores(self) -> Floats:
-        mean = np.dot(self.weights, self.logits) / sum(self.weights)
-        return softmax(mean.astype(np.float32))
+        # Not a BLAS call, whose threads would go on spinning on the engine's cores.
+        total = np.einsum("n,nc->c", self.weights, self.logits)
+        return softmax((total / sum(self.weights)).astype(np.float32))
+
+    @property
+    def is_close_up(self) -> bool:
+        side = self.subject.side(self.aspect) if self.subject else 0
+        return _WIDE * side >= _WORTH_CROPPING * self.view.side(self.aspect)
 
     def crop(self) -> bool:
         """Move to the closer view, if there is one."""
@@ -129,22 +140,27 @@ class _Network:
         return zip(logits, self._head.ood_score(features).tolist(), maps, strict=True)
 
 
+def _locate(embedder: Embedder, batch: list[_Passes], alone: bool) -> None:
+    maps = embedder.embed([each.pixels for each in batch], alone).maps if batch else ()
+    for each, heat in zip(batch, maps, strict=True):
+        each.subject = subject_in_photo(heat, each.view, each.aspect)
+
+
 class Locator:
     """A small network that finds the subject, so that a large one need look only once."""
 
     def __init__(self, architecture: Architecture, device: str) -> None:
-        self.embedder = Embedder(Blueprint(architecture), device)
+        self.embedder = Embedder(blueprint := Blueprint(architecture), device)
+        self.coarse = Embedder(blueprint.at_size(blueprint.size // 2), device)
 
     def frame(self, batch: list[_Passes], alone: bool) -> None:
-        """A small subject is found once more in a crop, where the map shows it more finely."""
-        pending = batch = [each for each in batch if not each.observation.box]
-        for is_last in (False, True):
-            if not pending:
-                break
-            maps = self.embedder.embed([each.pixels for each in pending], alone).maps
-            for each, heat in zip(pending, maps, strict=True):
-                each.subject = subject_in_photo(heat, each.view, each.aspect)
-            pending = [e for e in pending if not is_last and e.frame(_CLOSE_UP, _WORTH_CROPPING)]
+        """Half the size is a quarter of the work. It is enough to tell a close-up, and to outline
+        a subject in a crop, but not to find a small one in a whole frame."""
+        batch = [each for each in batch if not each.observation.box]
+        _locate(self.coarse, [each for each in batch if each.is_small], alone)
+        batch = [each for each in batch if not each.is_close_up]
+        _locate(self.embedder, batch, alone)
+        _locate(self.coarse, [e for e in batch if e.frame(_CLOSE_UP, _WORTH_CROPPING)], alone)
         for each in batch:
             each.frame(_WIDE)
 
@@ -173,10 +189,11 @@ class Cascade:
         self._ensemble = [_Network(member, device) for member in others if best]
         self.size, self.batch_size = main.blueprint.size, self._main.embedder.engine.batch_size
 
-    def prepare(self) -> None:
-        if self._locator:
-            self._locator.embedder.engine.prepare()
-        (self._small or self._main).embedder.engine.prepare()
+    def prepare(self, alone: bool) -> None:
+        """Load the networks that every photo needs, side by side."""
+        first = [(self._small or self._main).embedder]
+        first += [self._locator.coarse, self._locator.embedder] if self._locator else []
+        list(map_ahead(lambda each: each.engine.prepare(alone), first))
 
     def run(self, batch: list[_Passes], threshold: float, alone: bool) -> None:
         # A later pass may overturn an answer, so stopping needs more than naming does.
