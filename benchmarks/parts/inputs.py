@@ -15,6 +15,7 @@ from measure import PYTHON
 from peers import stock
 from peers.tuned_detect import SHAPE
 from speciesid.builtin import detr
+from speciesid.builtin.detr_network import Detr
 from speciesid.media.prefetch import map_ahead
 from speciesid.models import hub
 from speciesid.models.blueprint import Blueprint
@@ -116,7 +117,7 @@ class Inputs:
     @cached_property
     def tuned_detr(self):
         weights = load_file(hub.fetch(detr.NETWORK.weights)[0])
-        module = detr.NETWORK.build(speciesid.BuildArgs(image_size=0, weights=weights)).eval()
+        module = Detr(weights, in_8_bits=False).eval()
         _convert(module, SHAPE, detr.NETWORK, path := self.scratch / "detr.xml")
         return PYTHON, PEERS / "tuned_detect.py", path
 

@@ -144,9 +144,9 @@ class OpenVinoEngine:
 
     def _cached(self) -> Blob | None:
         """The cached network, unless it is missing or damaged. OpenVINO would run either."""
-        with suppress(OSError), self._path.open("rb", buffering=0) as file:
-            checksum, blob = file.read(4), np.fromfile(file, np.uint8)
-            if blob.size and checksum == _checksum(blob):
+        with suppress(OSError, ValueError):
+            blob, checksum = np.split(np.asarray(np.memmap(self._path, np.uint8, "c")), [-4])
+            if blob.size and checksum.tobytes() == _checksum(blob):
                 return blob
         return None
 
@@ -160,7 +160,7 @@ class OpenVinoEngine:
                 if (blob := self._cached()) is None:  # Another process may have held the lock.
                     blob = self._export()
                     with atomic_file(self._path) as file:
-                        file.writelines([_checksum(blob), blob.data])
+                        file.writelines([blob.data, _checksum(blob)])
         except OSError as error:
             raise unwritable(self._path.parent, error) from error
         return blob

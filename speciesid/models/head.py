@@ -225,7 +225,8 @@ class Head:
         def part(kind: Any, *keys: str) -> list[Floats]:
             keys = keys or tuple(field.name for field in fields(kind))
             steps = [tensors.get(f"{name}.{key}_step", np.float32(1)) for key in keys]
-            return [tensors[f"{name}.{key}"] * step for key, step in zip(keys, steps, strict=True)]
+            arrays = [tensors[f"{name}.{key}"].astype(np.float32) for key in keys]
+            return [np.multiply(x, step, out=x) for x, step in zip(arrays, steps, strict=True)]
 
         covariance = whitening = exemplars = screen = restraint = None
         if f"{name}.centres" in tensors:

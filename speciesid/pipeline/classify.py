@@ -180,6 +180,8 @@ class Cascade:
         self._subject_size = (
             model.config.subject_size if crop and not model.config.locator else None
         )
+        # A fine-tuned network has seen crops of every tightness, so a small photo needs no other.
+        self._is_tuned = bool(model.config.training.steps and model.network_file)
         main, *others = members_of(model)
         small = others.pop(0) if model.config.glance else None
         self._main = _Network(main, device)
@@ -204,11 +206,11 @@ class Cascade:
         batch = [each for each in batch if not each.observation.error]
         pending = self._exit_early(batch, margin, alone)
         for crops_left in reversed(range(_MOST_CROPS + 1)):
-            self._forward(pending, alone)
+            self._forward(pending, sure, alone)
             pending = [e for e in pending if crops_left and self._unsure(e, sure) and e.crop()]
         if self._best:
             pending = [each for each in batch if self._unsure(each, sure)]
-            self._forward([each for each in pending if each.frame(_TIGHT)], alone)
+            self._forward([each for each in pending if each.frame(_TIGHT)], sure, alone)
             self._augment(pending, alone)
 
     def _unsure(self, each: _Passes, sure: float, classes: int | None = None) -> bool:
@@ -227,18 +229,21 @@ class Cascade:
                 unsure.append(each)
         return unsure
 
-    def _forward(self, batch: list[_Passes], alone: bool) -> None:
+    def _forward(self, batch: list[_Passes], sure: float, alone: bool) -> None:
         results = self._main([each.pixels for each in batch], alone)
         for each, (logits, ood_score, heat) in zip(batch, results, strict=True):
             filled, each.closer = 1.0, None
-            if self._subject_size and not each.observation.box:
+            each.add(logits, filled, ood_score)
+            is_settled = not each.views and not self._unsure(each, sure)
+            is_as_trained = each.is_small and self._is_tuned
+            if self._subject_size and not (each.observation.box or is_settled or is_as_trained):
                 subject = subject_in_photo(heat, each.view, each.aspect)
                 crop = subject.squared(each.aspect, 1 / self._subject_size)
                 filled = min(1, crop.side(each.aspect) / each.view.side(each.aspect))
                 each.closer = crop if filled < _WORTH_CROPPING else None
             # A view counts for as much as the subject fills it.
             each.views.append((each.pixels, filled))
-            each.add(logits, filled, ood_score)
+            each.weights[-1] = filled
 
     def _augment(self, batch: list[_Passes], alone: bool) -> None:
         """Test-time augmentation by a mirror, and the ensemble. All backbones weigh alike."""

@@ -21,6 +21,7 @@ _NOT_WILDLIFE: dict[NotWildlife, str] = {
     "person": r"(person|human)s?|people|homo( sapiens.*)?",
     "vehicle": r"(vehicle|car|truck)s?",
 }
+_ANY_START = re.compile(rf"[\W\d_]*(no|false|{'|'.join(_NOT_WILDLIFE.values())})", re.IGNORECASE)
 
 
 def not_wildlife(*names: str | None) -> NotWildlife | None:
@@ -93,7 +94,9 @@ class Taxon:
     @property
     def not_wildlife(self) -> NotWildlife | None:
         if self.scientific_name and self.rank not in NOT_SCIENTIFIC:
-            return not_wildlife(self.scientific_name)
+            # Every class is asked, and few names start as one of those does.
+            may_be = _ANY_START.match(self.scientific_name)
+            return not_wildlife(self.scientific_name) if may_be else None
         return not_wildlife(self.label, self.common_name, self.scientific_name)
 
 
