@@ -275,11 +275,13 @@ def animal_ids(p: Prediction, position: int = 0) -> list[str]:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, Answer | Candidate):
-        return {key: _plain(item) for key, item in vars(value).items()}
-    if isinstance(value, Detection | Frame):
-        return {key: _plain(getattr(value, key)) for key in value.__slots__}
-    return list(map(_plain, value)) if isinstance(value, tuple) else value
+    if isinstance(value, tuple):
+        return [_plain(item) if isinstance(item, _NESTED) else item for item in value]
+    own = getattr(value, "__dict__", None) or {key: getattr(value, key) for key in value.__slots__}
+    return {key: _plain(item) if isinstance(item, _NESTED) else item for key, item in own.items()}
+
+
+_NESTED = (tuple, Answer, Candidate, Detection, Frame)
 
 
 def share(probability: float) -> str:

@@ -77,11 +77,9 @@ class Inputs:
     @cached_property
     def b5(self):
         """Random weights run as fast as trained ones."""
-        settings = {"backbone": "tf_efficientnet_b5", "image_size": 224, "pretrained": False}
+        recipe = speciesid.Recipe(name="b5", backbone="tf_efficientnet_b5", image_size=224, pretrained=False)
         few = self.links("few", photos_in(self.data / "butterflies/train")[::30])
-        return speciesid.finetune(
-            few, self.scratch / "b5", recipe="quick", settings=settings
-        ).folder
+        return speciesid.finetune(few, self.scratch / "b5", recipe=recipe).folder
 
     def stock(self, reference):
         return PYTHON, PEERS / "stock.py", self.stock_weights(reference)

@@ -35,7 +35,7 @@ def _build(channels: int, block: "nn.Module", options: Mapping[str, Any]) -> "nn
 
 
 def _anneal(block: Any, done: float) -> None:
-    block.locality = min(1.0, 2 * done)
+    block.locality.fill_(min(1.0, 2 * done))
 
 
 def _inherit(block: Any, old: "nn.Module", inputs: Any) -> None:
@@ -51,6 +51,7 @@ def speciesid_attention() -> Iterator[Attention]:
         options={"ratio": 24, "floor": 1, "activation": "swish"},
         inherit=_inherit,
         anneal=_anneal,
+        anneals_in_place=True,
     )
 
 

@@ -25,7 +25,7 @@ class CoordinateAttention(nn.Module):
         self.activation = ACTIVATIONS[activation]()
         self.row_gate = nn.Linear(squeezed, channels)
         self.column_gate = nn.Linear(squeezed, channels)
-        self.locality = 1.0
+        self.locality = nn.Buffer(torch.tensor(1.0), persistent=False)
         """1 is the paper's block. At 0, every row and column sees only the whole map's mean."""
         self.inherited = False
 
@@ -41,10 +41,9 @@ class CoordinateAttention(nn.Module):
         else:  # Dividing after the sum keeps the division off the whole map in the backward pass.
             rows, columns = grid.sum(2) / width, grid.sum(1) / height
         strips = torch.cat([rows, columns], dim=1)
-        if self.locality < 1:
+        if self.inherited:
             strips = self.locality * strips + (1 - self.locality) * rows.mean(1, keepdim=True)
-        if self.inherited:  # Batch statistics would rescale what the inherited gate expects.
-            self.norm.eval()
+            self.norm.eval()  # Batch statistics would rescale what the inherited gate expects.
         squeezed = self.squeeze(strips)
         hidden = self.activation(self.norm(squeezed.flatten(0, 1))).view_as(squeezed)
         by_row: Tensor = self.row_gate(hidden[:, :height]).sigmoid()[:, :, None]

@@ -11,12 +11,16 @@ import numpy as np
 
 from speciesid.errors import ModelError, SpeciesIdError
 from speciesid.media.decode import Pixels, shrink
+from speciesid.media.prefetch import cores
 from speciesid.models.blueprint import Blueprint
 from speciesid.models.vectors import Floats
 from speciesid.progress import log
 
 # Importing torch and starting a GPU takes about as long as a laptop needs for this many photos.
 LARGE_JOB = 500
+GPU_BATCH = 32
+# So many cores run an early exit as fast as one process can feed a card.
+_MANY_CORES = 8
 
 _uncompiled: set[tuple[str, str | None]] = set()
 
@@ -46,10 +50,11 @@ def check_device(device: str) -> None:
         )
 
 
-def choose_device(device: str, photos: int) -> str:
+def choose_device(device: str, photos: int, exits_early: bool = False) -> str:
     if device != "auto":
         return device
-    return (find_gpu() if photos >= LARGE_JOB else None) or "cpu"
+    pays = photos >= LARGE_JOB and not (exits_early and cores() >= _MANY_CORES)
+    return (find_gpu() if pays else None) or "cpu"
 
 
 def open_engine(blueprint: Blueprint, device: str) -> Engine:

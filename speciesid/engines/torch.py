@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from speciesid.engines import Embedded, missing_kernels
+from speciesid.engines import GPU_BATCH, Embedded, missing_kernels
 from speciesid.engines.cuda_graph import CudaGraph
 from speciesid.errors import SpeciesIdError
 from speciesid.media.decode import Pixels
@@ -30,7 +30,7 @@ class TorchEngine:
         self._network = _worker(getpid()).submit(build_network(blueprint).to, self._device).result()
         self._graphs: dict[int, CudaGraph[tuple[Tensor, Tensor]]] = {}
         self.name = f"torch-{self._device.type}-{'f16' if self._half else 'f32'}"
-        self.batch_size = 32 if self._half else 8
+        self.batch_size = GPU_BATCH if self._half else 8
 
     def prepare(self, alone: bool) -> None:
         """The network is ready once it is built."""

@@ -14,9 +14,11 @@ R = TypeVar("R")
 _MOST_THREADS = 32
 
 
-def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def map_ahead(
+    function: Callable[[T], R], items: Iterable[T], most_threads: int = _MOST_THREADS
+) -> Iterator[R]:
     """Like `map`, on threads, reading only a few items ahead of the consumer."""
-    threads = worker_count()
+    threads = min(worker_count(), most_threads)
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[R]] = deque()
     try:

@@ -40,6 +40,8 @@ class Network(nn.Module):
         """The backbone's parameters that were loaded or inherited. Only these may be frozen."""
         self.attention: list[nn.Module] = []
         self.annealing: Callable[[nn.Module, float], None] | None = None
+        self.can_replay = True
+        """False if annealing changes something that a CUDA graph would not see."""
         for name in ("mean", "std"):
             values = torch.tensor(getattr(architecture.preprocessing, name)) * 255
             self.register_buffer(name, values.view(3, 1, 1), persistent=False)
@@ -118,6 +120,7 @@ def build_network(
             network.attention, heir = swap_attention(network.backbone, architecture, show)
             if heir:
                 network.annealing, network.pretrained = heir.anneal, set(module.parameters())
+                network.can_replay = not heir.anneal or heir.anneals_in_place
         if blueprint.own_weights:
             tensors = load(read_network_file(blueprint.own_weights, blueprint.own_sha256))
             network.load_state_dict(

@@ -181,7 +181,9 @@ class Pipeline:
         return Rules(rollup=self._rollup, thresholds=thresholds, top_k=options.top_k, names=names)
 
     def cascade(self, photos: int) -> Cascade:
-        device = engines.choose_device(self.device, photos)
+        device = engines.choose_device(
+            self.device, photos, bool(self.model.config.glance) and not self.best
+        )
         with self._opening:
             if device not in self._cascades:
                 self._cascades[device] = Cascade(self.model, device, self.best, self.crop)

@@ -1,22 +1,26 @@
 """Stage 1: open each photo. This also holds the one decode loop, which training shares."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
+from speciesid.engines import GPU_BATCH
 from speciesid.errors import ImageError
 from speciesid.media.box import Box
 from speciesid.media.decode import Decoded, Photo, Pixels
-from speciesid.media.prefetch import map_ahead
+from speciesid.media.prefetch import map_ahead, worker_count
 from speciesid.records import Observation
 
-T = TypeVar("T")
 R = TypeVar("R")
 
 _AROUND_A_BOX = 1.1
+# With small files and a card, most of the work holds Python's lock, and more threads only fight.
+_LIGHT_BYTES, _THREADS_FOR_A_CARD = 150_000, 4
 
 
 def read(
@@ -52,11 +56,22 @@ def _pixels(each: Observation, size: int) -> Pixels | ImageError:
     return whole.pixels(size, view)
 
 
-def in_batches(work: Callable[[list[T]], list[R]], items: Iterable[T], size: int) -> Iterator[R]:
+def in_batches(
+    work: Callable[[list[Observation]], list[R]], items: Iterable[Observation], size: int
+) -> Iterator[R]:
     """Each thread takes a batch through all of `work`, so no decoded photo waits in a queue."""
     stream = iter(items)
-    for results in map_ahead(work, iter(lambda: list(islice(stream, size)), [])):
-        yield from results
+    batches = iter(lambda: list(islice(stream, size)), [])
+    if first := next(batches, None):
+        is_light = size >= GPU_BATCH and all(map(_is_light, first))
+        threads = _THREADS_FOR_A_CARD if is_light else worker_count()
+        yield from chain.from_iterable(map_ahead(work, chain([first], batches), threads))
+
+
+def _is_light(each: Observation) -> bool:
+    with suppress(OSError, ValueError):
+        return bool(each.path) and Path(each.path or "").stat().st_size < _LIGHT_BYTES
+    return False
 
 
 def map_pixels(

@@ -80,6 +80,8 @@ class Attention:
     """Before fine-tuning: given the new block, the pretrained one and a real input to it."""
     anneal: "Callable[[nn.Module, float], None] | None" = None
     """Before each step, for a block that inherited: given the share of training done."""
+    anneals_in_place: bool = False
+    """`anneal` changes only the values in the block's tensors, so a CUDA graph can replay it."""
     needs_blocks: bool = True
     """Whether a backbone without squeeze-excitation is an error."""
 

@@ -152,8 +152,7 @@ class Trainer:
         alone = hardware.processes == 1
         self._forward = module if alone else nn.parallel.DistributedDataParallel(module)
         self._backward: Callable[[Tensor, Tensor], Tensor] = self._find_gradients
-        # A CUDA graph would not see what annealing changes.
-        if hardware.device.type == "cuda" and alone and not module.network.annealing:
+        if hardware.device.type == "cuda" and alone and module.network.can_replay:
             self._backward = CudaGraph(self._find_gradients)
         # A frozen backbone gives the same features for the same pixels in every epoch.
         self._features: dict[int, Tensor] | None = {} if module.is_backbone_frozen else None
