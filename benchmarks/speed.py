@@ -1,8 +1,9 @@
 """Every feature, through the command line and the Python API, beside the stock and tuned peers.
 
-python benchmarks/speed.py DATA [PART...]
+python benchmarks/speed.py DATA [--short] [PART...]
 
-With no parts it runs them all. The last needs a CUDA card.
+With no parts it runs them all. The last needs a CUDA card. --short leaves out the stock peer on
+folders, and with no parts runs the first four.
 """
 
 import compileall
@@ -15,21 +16,23 @@ from pathlib import Path
 import speciesid
 from parts.inputs import Inputs
 
+SHORT = ("birds", "folders", "networks", "single")
 PARTS = (
-    "folders",
-    "single",
+    *SHORT,
+    "server",
+    "feed",
     "avx2",
     "teaching",
     "steps",
-    "networks",
     "one_core",
     "scaling",
-    "server",
+    "visits",
     "gpu",
 )
 
 
-def main(data, *parts):
+def main(data, *given):
+    is_short, parts = "--short" in given, [each for each in given if each != "--short"]
     if not set(parts) <= set(PARTS):
         sys.exit(f"The parts are: {', '.join(PARTS)}")
     # Installing compiles the peers' libraries to bytecode, but not an editable checkout.
@@ -37,8 +40,8 @@ def main(data, *parts):
         compileall.compile_dir(Path(speciesid.__file__).parent.with_name(package), quiet=2)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["SPECIESID_CACHE"] = str(Path(scratch, "cache"))
-        inputs = Inputs(Path(data).absolute(), Path(scratch))
-        for part in parts or PARTS:
+        inputs = Inputs(Path(data).absolute(), Path(scratch), is_short)
+        for part in parts or (SHORT if is_short else PARTS):
             import_module(f"parts.{part}").measure(inputs)
 
 

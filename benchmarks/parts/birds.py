@@ -9,8 +9,8 @@ API = "for p in speciesid.load('birds').predict_many(given[0], **eval(given[1]))
 
 def measure(inputs):
     header("`birds`", "Photos", "CLI", "API", "Top-1", "Tuned peer", "Time", "Top-1", "Ratio")
-    close_ups = inputs.links("close-ups", photos_in(inputs.crops)[:: 5 * inputs.thinning])
-    uncropped = inputs.links("uncropped", photos_in(inputs.germany)[:: inputs.thinning])
+    close_ups = inputs.links("close-ups", photos_in(inputs.crops)[::5])
+    uncropped = inputs.germany
     placed, one_look = f"--location={GERMANY[0]},{GERMANY[1]}", inputs.tuned("birds", GERMANY)
     detect = (*inputs.tuned_detr, one_look[-1])
     races = {

@@ -34,7 +34,6 @@ def photos_in(folder):
 class Inputs:
     def __init__(self, data, scratch, is_short=False):
         self.data, self.scratch, self.is_short = data, scratch, is_short
-        self.thinning = 2 if is_short else 1
         self.crops, self.field = data / "birds525/test", data / "field/listed"
         self.germany = data / "world/germany"
         self.stock_weights, self.tuned = cache(self._stock_weights), cache(self._tuned)
@@ -77,7 +76,9 @@ class Inputs:
     @cached_property
     def b5(self):
         """Random weights run as fast as trained ones."""
-        recipe = speciesid.Recipe(name="b5", backbone="tf_efficientnet_b5", image_size=224, pretrained=False)
+        recipe = speciesid.Recipe(
+            name="b5", backbone="tf_efficientnet_b5", image_size=224, pretrained=False
+        )
         few = self.links("few", photos_in(self.data / "butterflies/train")[::30])
         return speciesid.finetune(few, self.scratch / "b5", recipe=recipe).folder
 

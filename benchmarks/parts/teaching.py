@@ -11,7 +11,9 @@ API += "settings=dict(backbone=given[1], crop='no'))"
 
 
 def measure(inputs):
-    header("Backbone", "First", "Stock", "Against stock", "10 more: CLI, API", "Against the first")
+    header(
+        "Backbone", "First", "10 more: CLI", "API", "Against the first", "Stock", "Against stock"
+    )
     data, spare = inputs.data / "birds525/valid", photos_in(inputs.data / "birds525/train")
     more = [inputs.links(f"more{start}", spare[start::123]) for start in (0, 50)]
     for backbone in ("efficientnet_b0", "dinov2-s"):
@@ -30,6 +32,10 @@ def measure(inputs):
             first = run(*ours, "--out", out / backbone)
             again = run(*ours, more[0], "--out", out / "cli")
             api = run_api(API, out / "api", backbone, data, more[1])
-        stock = run(PYTHON, PEERS / "stock_finetune.py", inputs.stock_weights(out / backbone), data)
-        ratios = stock.seconds / first.seconds, first.seconds / again.seconds
-        row(backbone, first, stock, f"{ratios[0]:.1f}x", f"{again}, {api}", f"{ratios[1]:.1f}x")
+        cells = [backbone, first, again, api, f"{first.seconds / again.seconds:.1f}x"]
+        if not inputs.is_short:
+            stock = run(
+                PYTHON, PEERS / "stock_finetune.py", inputs.stock_weights(out / backbone), data
+            )
+            cells += stock, f"{stock.seconds / first.seconds:.1f}x"
+        row(*cells)

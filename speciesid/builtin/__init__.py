@@ -74,6 +74,7 @@ AUTO = replace(
     frozen_candidates=(transformers.BASE.name, siglip.BASE.name, JOINED.name),
     crop="try",
     minutes=9.5,
+    phases=(replace(FINETUNE.phases[0], epochs=11, small_first=0.7),),
 )
 
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from errno import EACCES, EFBIG, ENOSPC, EROFS
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,8 @@ def parse_reference(reference: str) -> HubFile:
 def fetch(file: HubFile) -> tuple[Path, HubFile]:
     """The local copy, and `file` pinned to that copy's commit and hash."""
     path = _local_copy(file)
-    digest = file_sha256(path)
+    status = path.stat()
+    digest = _hashed(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     if file.sha256 not in (None, digest):
         raise ModelError(
             f"The cached copy of {file.repo} is damaged. "
@@ -34,6 +35,12 @@ def fetch(file: HubFile) -> tuple[Path, HubFile]:
     # The Hub's cache keeps files under snapshots/<commit>/.
     commit = path.parents[file.filename.count("/")].name
     return path, replace(file, revision=commit, sha256=digest)
+
+
+@lru_cache(32)
+def _hashed(path: Path, *stamp: int) -> str:
+    """A run asks for one file several times, and a gigabyte takes seconds."""
+    return file_sha256(path)
 
 
 def _local_copy(file: HubFile) -> Path:

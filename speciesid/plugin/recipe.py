@@ -33,6 +33,8 @@ class Phase:
     """The backbone's layers to train, by name or pattern. The head always trains."""
     freeze_first: Share = 0.0
     """The share of the backbone's layers, from the input on, that stays frozen all the same."""
+    small_first: Share = 0.0
+    """The share of the steps, from the start, in which a CPU trains on smaller pictures."""
     freeze_batch_norm: bool = False
     optimizer: Literal["adamw", "adam"] = "adamw"
     learning_rate: Positive = 1e-3

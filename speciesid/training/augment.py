@@ -15,10 +15,12 @@ Strengths = Mapping[Augmentation, float]
 _YIQ = torch.tensor([[0.299, 0.587, 0.114], [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]])
 
 
-def augment(pixels: Tensor, strengths: Strengths) -> Tensor:
-    """Takes and gives N x size x size x 3 pixels. Draws on torch's CPU generator."""
+def augment(pixels: Tensor, strengths: Strengths, size: int | None = None) -> Tensor:
+    """Takes and gives N x side x side x 3 pixels. Draws on torch's CPU generator."""
     images = pixels.permute(0, 3, 1, 2).float()
-    count, size, device = len(pixels), pixels.shape[1], pixels.device
+    if size:
+        images = functional.interpolate(images, size, mode="bilinear", antialias=True)
+    count, size, device = len(pixels), images.shape[2], pixels.device
     matrices = _geometry(count, strengths).to(device)
     grid = functional.affine_grid(matrices, [count, 3, size, size], align_corners=False)
     images = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)

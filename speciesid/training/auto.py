@@ -75,9 +75,16 @@ def _choose(
     data: TrainingSet, recipe: Recipe, space: Workspace, hardware: "Hardware", note: Note
 ) -> Trained:
     labels, names = data.labels, (*recipe.candidates, *recipe.frozen_candidates)
-    if (chosen := hardware.agree(space.unfinished_backbone())) in recipe.candidates:
-        note(f"Went on with {chosen}, which a stopped run had chosen.")
-        names = (chosen,)
+    stopped = hardware.agree(space.unfinished_recipe())
+    if stopped and stopped.backbone in recipe.candidates:
+        note(f"Went on with {stopped.backbone}, which a stopped run had chosen.")
+        names = (stopped.backbone,)
+        # It keeps its length too, since an earlier version may have planned another.
+        phases = tuple(
+            replace(own, epochs=its.epochs, small_first=its.small_first)
+            for own, its in zip(recipe.phases, stopped.phases, strict=False)
+        )
+        recipe = replace(recipe, phases=phases)
     frozen = replace(recipe, phases=())
     leaders = hardware.agree(
         ranking(data, frozen, names, space, note, lambda: _is_late(recipe, space))

@@ -23,6 +23,8 @@ _SAMPLE, _MOST_CLASSES = 300, 60
 # Candidates come cheapest first. A later one must cut the log loss by this share and this amount.
 _SHARE, _AMOUNT = 0.05, 0.01
 _GOOD_ENOUGH = 0.98
+# Once so many in a row have not won, a still larger one is not worth its time.
+_MOST_MISSES = 3
 # If a typical crop keeps this much of the frame, the photos are close-ups already.
 _CLOSE_UP = 0.9
 
@@ -89,6 +91,8 @@ def ranking(
         return [names[0]]
     leaders, best = list[str](), Tried(math.inf, 0)
     for name in names:
+        if leaders and names.index(name) > names.index(leaders[-1]) + _MOST_MISSES:
+            break
         if best.accuracy >= _GOOD_ENOUGH and sample.classes == data.classes:
             break
         if leaders and is_late():

@@ -4,6 +4,7 @@ import copy
 import math
 import time
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import islice
 from timeit import repeat
 
@@ -40,6 +41,8 @@ _TIME_MARGIN = 1.1
 # Kept back from a time limit: compiling the model, and each photo by which it is judged.
 _CLOSING_SECONDS, _SECONDS_A_PHOTO = 12, 0.02
 _SAMPLE_A_CLASS = 30
+# Of the side, which makes a third of the work.
+_SMALL, _LEAST_SMALL = 0.57, 96
 
 
 class Trainer:
@@ -71,6 +74,19 @@ class Trainer:
     @property
     def epochs(self) -> float:
         return sum(self.state.steps) / self._steps_an_epoch
+
+    @cached_property
+    def _small_size(self) -> int | None:
+        """None for a network that takes one size only, or a card, which replays one."""
+        size = 32 * round(_SMALL * self.architecture.preprocessing.size / 32)
+        if self.hardware.device.type != "cpu" or size < _LEAST_SMALL:
+            return None
+        try:
+            with torch.no_grad():
+                copy.deepcopy(self.module).eval()(torch.zeros(1, size, size, 3))
+        except Exception:  # Each library refuses in its own way.
+            return None
+        return size
 
     def sample(self) -> Labels:
         """Enough training photos to show where each class lies."""
@@ -170,7 +186,8 @@ class Trainer:
         scores = []
         for batch in track(islice(self._batches(seed), count), count, f"Epoch {seed[1] + 1}"):
             network.anneal((sum(state.steps[: state.phase]) + state.step) / sum(state.steps))
-            scores.append(self.step(batch, state.rate_scale(phase)))
+            is_small = state.step < phase.small_first * state.steps[state.phase]
+            scores.append(self.step(batch, state.rate_scale(phase), is_small))
             state.step += 1
         values = torch.stack(scores).mean(dim=0).tolist()
         if len(self.valid):
@@ -189,13 +206,14 @@ class Trainer:
         order = np.random.default_rng(seed).permutation(self.train)
         return iter(np.resize(order, (self._steps_an_epoch, processes, share))[:, rank])
 
-    def step(self, batch: Labels, rate_scale: float) -> Tensor:
+    def step(self, batch: Labels, rate_scale: float, is_small: bool = False) -> Tensor:
         """Learn from one batch. Gives its loss and accuracy, left on the device."""
         for group in self._optimizer.param_groups:
             group["lr"] = group["peak"] * rate_scale
         labels = torch.from_numpy(self._labels[batch]).to(self.hardware.device)
         if self._recipe.augmentations:
-            inputs = augment(self._on_device(batch), self._recipe.augmentations)
+            size = self._small_size if is_small else None
+            inputs = augment(self._on_device(batch), self._recipe.augmentations, size)
         else:
             inputs = self._plain_inputs(batch)
         scores = self._backward(inputs, labels)

@@ -30,9 +30,9 @@ class Workspace:
     def checkpoint(self) -> Path:
         return (real := self.folder.resolve()).with_name(f"{real.name}.checkpoint")
 
-    def unfinished_backbone(self) -> str | None:
+    def unfinished_recipe(self) -> Recipe | None:
         with suppress(KeyError, msgspec.MsgspecError):
-            return msgspec.json.decode(self._stopped_run()["recipe"], type=Recipe).backbone
+            return msgspec.json.decode(self._stopped_run()["recipe"], type=Recipe)
         return None
 
     def has_coarse_split(self) -> bool:

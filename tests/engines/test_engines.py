@@ -112,3 +112,11 @@ def test_only_large_jobs_look_for_a_gpu(model, photos, monkeypatch):
     assert not searches
     names = [p.name for p in load(model).predict_many(iter(paths))]
     assert searches and names == [path.parent.name for path in paths]
+
+
+@pytest.mark.parametrize(("cores", "device"), [(4, "cuda"), (16, "cpu")])
+def test_an_early_exit_stays_on_many_cores(monkeypatch, cores, device):
+    monkeypatch.setattr(engines, "find_gpu", lambda: "cuda")
+    monkeypatch.setattr(engines, "cores", lambda: cores)
+    assert engines.choose_device("auto", 10_000, exits_early=True) == device
+    assert engines.choose_device("auto", 10_000) == "cuda"

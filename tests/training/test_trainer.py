@@ -12,6 +12,7 @@ from speciesid.engines import find_gpu
 from speciesid.nn.network import Network
 from speciesid.training.checkpoint import Checkpoint
 from speciesid.training.hardware import Hardware
+from speciesid.training.module import TrainingModule
 from speciesid.training.recipes import find_recipe, recipe_toml
 from speciesid.training.trainer import Trainer
 from support import python, start, write_class, write_classes, write_textures
@@ -197,6 +198,19 @@ def test_every_layer_of_a_network_from_scratch_learns_a_texture(tmp_path):
     assert evaluate(tuned, fresh).accuracy > 0.95 > evaluate(frozen, fresh).accuracy
     before, after = (load(each).to_torch()[0].network.backbone for each in (frozen, tuned))
     assert not before[0].weight.allclose(after[0].weight, atol=0.01)  # Both began from seed 0.
+
+
+def test_the_first_steps_may_see_smaller_pictures(photos, tmp_path, monkeypatch):
+    sides, forward = [], TrainingModule.forward
+
+    def watched(module, inputs):
+        sides.extend([inputs.shape[1]] * module.training)
+        return forward(module, inputs)
+
+    monkeypatch.setattr(TrainingModule, "forward", watched)
+    settings = {"image_size": 160, "epochs": 4, "small_first": 0.5}
+    finetune(photos, tmp_path / "m", recipe="tiny-tune", settings=settings, device="cpu")
+    assert sides == [96] * (len(sides) // 2) + [160] * (len(sides) // 2) and sides
 
 
 def test_pretrained_features_tell_textures_apart(tmp_path):
