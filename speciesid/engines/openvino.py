@@ -49,6 +49,10 @@ ov = _import_openvino()
 _ = ov.Tensor(np.zeros(1, np.uint8)).data
 
 
+# The last core to go unloads the CPU plugin, after which the process may crash. So one stays.
+_cores: list[Any] = []
+
+
 class CannotCompile(Exception):
     """OpenVINO lacks something that the network uses."""
 
@@ -58,6 +62,7 @@ class Runtime:
 
     def __init__(self, int8: bool) -> None:
         self.core = ov.Core()
+        _cores[:] = _cores or [self.core]
         # Some AVX2 laptops list bf16 as an ability, though OpenVINO would not choose it there.
         fast_bf16 = self.core.get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.bf16
         x86 = platform.machine().lower() in {"x86_64", "amd64"}

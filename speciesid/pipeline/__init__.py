@@ -195,5 +195,7 @@ class Pipeline:
             return found
         with ThreadPoolExecutor(1) as pool:
             decoding = pool.submit(list, found)
-            self.cascade(1).prepare(alone=True)
+            cascade = self.cascade(1)
+            pool.submit(self._rollup.prepare)
+            cascade.prepare(alone=True)
         return decoding.result()

@@ -17,12 +17,23 @@ _RANKS: tuple[Rank, ...] = ("species", "genus", "family")
 class RollUp:
     def __init__(self, taxa: Sequence[Taxon]) -> None:
         self.taxa = taxa
-        self._ancestors = {rank: [taxon.ancestor(rank) for taxon in taxa] for rank in _RANKS}
-        # Breeds speak for their species, and species for a class that is their genus or family.
-        self._members: dict[str | None, list[int]] = defaultdict(list)
+
+    def prepare(self) -> None:
+        """Thousands of classes take a moment, which is best spent while a network loads."""
+        _ = self._members, self._levels
+
+    @cached_property
+    def _ancestors(self) -> dict[Rank, list[str | None]]:
+        return {rank: [taxon.ancestor(rank) for taxon in self.taxa] for rank in _RANKS}
+
+    @cached_property
+    def _members(self) -> dict[str | None, list[int]]:
+        """Breeds speak for their species, and species for a class that is their genus or family."""
+        members: dict[str | None, list[int]] = defaultdict(list)
         for position, names in enumerate(zip(*self._ancestors.values(), strict=True)):
-            for name in {taxa[position].name, *names}:
-                self._members[name].append(position)
+            for name in {self.taxa[position].name, *names}:
+                members[name].append(position)
+        return members
 
     @cached_property
     def _levels(self) -> list[tuple[Rank, list[str], NDArray[np.intp]]]:
