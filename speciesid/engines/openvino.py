@@ -7,6 +7,7 @@ import sys
 import threading
 import zlib
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
@@ -49,8 +50,11 @@ ov = _import_openvino()
 _ = ov.Tensor(np.zeros(1, np.uint8)).data
 
 
-# The last core to go unloads the CPU plugin, after which the process may crash. So one stays.
-_cores: list[Any] = []
+@cache
+def lasting_core(purpose: str, process: int) -> Any:
+    """Never freed. Each sets a stack for signals, and puts the former one back when it goes. If
+    two go out of order, that is freed memory, and the next signal kills the process."""
+    return ov.Core()
 
 
 class CannotCompile(Exception):
@@ -61,8 +65,7 @@ class Runtime:
     """OpenVINO, set to the precision that suits a backbone and this CPU."""
 
     def __init__(self, int8: bool) -> None:
-        self.core = ov.Core()
-        _cores[:] = _cores or [self.core]
+        self.core = lasting_core("int8" if int8 else "float", os.getpid())
         # Some AVX2 laptops list bf16 as an ability, though OpenVINO would not choose it there.
         fast_bf16 = self.core.get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.bf16
         x86 = platform.machine().lower() in {"x86_64", "amd64"}

@@ -1,6 +1,7 @@
 """A whole model as one graph, for runtimes that know nothing of speciesid."""
 
 import logging
+import os
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
 from speciesid.engines.convert import check_conversion
+from speciesid.engines.openvino import lasting_core
 from speciesid.errors import ModelError, describe
 from speciesid.media.decode import Pixels
 from speciesid.models.blueprint import Blueprint
@@ -69,7 +71,7 @@ def write_onnx(model: Model, path: Path) -> None:
 
 def read_for_openvino(path: Path) -> ov.Model:
     try:
-        return ov.Core().read_model(path)
+        return lasting_core("export", os.getpid()).read_model(path)
     except RuntimeError as error:
         raise ModelError(
             "OpenVINO lacks something that this model uses. Try --format onnx."
@@ -84,7 +86,7 @@ def runner(path: Path) -> Run:
         session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         return lambda pixels: session.run(None, {INPUT: pixels})
     settings = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": "f32"}
-    compiled = ov.Core().compile_model(path, "CPU", settings)
+    compiled = lasting_core("export", os.getpid()).compile_model(path, "CPU", settings)
     requests: dict[int, ov.InferRequest] = defaultdict(compiled.create_infer_request)
     # OpenVINO's bindings deadlock if their first use of NumPy is on two threads at once.
     compiled(np.zeros(compiled.input().shape, np.uint8))

@@ -1,4 +1,5 @@
 import json
+import os
 
 import numpy as np
 import pytest
@@ -120,3 +121,20 @@ def test_an_early_exit_stays_on_many_cores(monkeypatch, cores, device):
     monkeypatch.setattr(engines, "cores", lambda: cores)
     assert engines.choose_device("auto", 10_000, exits_early=True) == device
     assert engines.choose_device("auto", 10_000) == "cuda"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_a_signal_after_models_are_dropped(model):
+    program = """
+import gc, signal, sys, speciesid
+models = [speciesid.load(sys.argv[1]) for _ in range(3)]
+for each in models:
+    each.make_ready(), each.pipeline.cascade(1)
+del each
+while models:
+    del models[0]
+    gc.collect()
+signal.signal(signal.SIGUSR1, lambda *_: print("heard"))
+signal.raise_signal(signal.SIGUSR1)
+"""
+    assert python("-c", program, model)[:2] == (0, "heard\n")
