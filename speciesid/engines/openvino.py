@@ -65,14 +65,15 @@ class Runtime:
     """OpenVINO, set to the precision that suits a backbone and this CPU."""
 
     def __init__(self, int8: bool) -> None:
-        self.core = lasting_core("int8" if int8 else "float", os.getpid())
         # Some AVX2 laptops list bf16 as an ability, though OpenVINO would not choose it there.
-        fast_bf16 = self.core.get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.bf16
+        untouched = lasting_core("defaults", os.getpid())
+        fast_bf16 = untouched.get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.bf16
         x86 = platform.machine().lower() in {"x86_64", "amd64"}
         self._int8 = x86 and int8
         # Around 8-bit layers, bf16 would round away what the scaling keeps.
         precision = "bf16" if x86 and fast_bf16 and not self._int8 else "f32"
         self.name = f"openvino-{'int8' if self._int8 else precision}"
+        self.core = lasting_core(self.name, os.getpid())
         # Pinned threads of two processes would all pick the same cores.
         settings = {"INFERENCE_PRECISION_HINT": precision, "ENABLE_CPU_PINNING": False}
         self.core.set_property("CPU", settings)

@@ -104,7 +104,7 @@ def test_a_binary_format(cli, model, photos, supply, tmp_path):
     for path in out, tmp_path / "c.zip":
         with zipfile.ZipFile(path) as archive:
             assert archive.read("red/0.png") == b"red"
-    assert "not text" in cli(*command, "--format", "zip")[2]
+    assert "needs -o PATH" in cli(*command, "--format", "zip")[2]
 
 
 def test_a_folder_format_keeps_edits(cli, model, photos, supply, tmp_path):
