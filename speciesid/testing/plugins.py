@@ -50,12 +50,17 @@ def check_plugin(name: str) -> None:
         "task": check_task,
         "detector": _check_detector_if_possible,
         "prior": partial(_unless_refused, check_prior),
-        "format": check_format,
+        "format": _check_format_if_possible,
         "command": check_command,
     }
     for each in _installed(name).provides:
         kind, _, item = each.partition(" ")
         checks[kind](item)  # type: ignore[operator]
+
+
+def _check_format_if_possible(name: str) -> None:
+    if name != "camtrap-dp":  # It needs events and a project's facts, and has tests of its own.
+        check_format(name)
 
 
 def _check_detector_if_possible(name: str) -> None:
