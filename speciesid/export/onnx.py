@@ -71,7 +71,7 @@ def write_onnx(model: Model, path: Path) -> None:
 
 def read_for_openvino(path: Path) -> ov.Model:
     try:
-        return lasting_core("export", os.getpid()).read_model(path)
+        return lasting_core(str(path), os.getpid()).read_model(path)
     except RuntimeError as error:
         raise ModelError(
             "OpenVINO lacks something that this model uses. Try --format onnx."
@@ -86,7 +86,7 @@ def runner(path: Path) -> Run:
         session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         return lambda pixels: session.run(None, {INPUT: pixels})
     settings = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": "f32"}
-    compiled = lasting_core("export", os.getpid()).compile_model(path, "CPU", settings)
+    compiled = lasting_core(str(path), os.getpid()).compile_model(path, "CPU", settings)
     requests: dict[int, ov.InferRequest] = defaultdict(compiled.create_infer_request)
     # OpenVINO's bindings deadlock if their first use of NumPy is on two threads at once.
     compiled(np.zeros(compiled.input().shape, np.uint8))
